@@ -1,0 +1,10 @@
+//! Shares jobs out over workers. One planner serves routes and job shops.
+//!
+//! [`plan`] is a pure function: it has no clock and is bounded by iterations, so one seed gives one plan.
+//! Times are seconds from now and places are metres in one Cartesian frame.
+
+mod problem;
+mod search;
+
+pub use problem::*;
+pub use search::{evaluate, plan};

@@ -1,0 +1,172 @@
+//! Builds trees in Rust. A built tree is validated by the same reader as a written one.
+
+use crate::{Invalid, OnLeaseLoss, Point, Task};
+use serde_json::{Value, json};
+use std::time::Duration;
+
+/// A tree being built.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Builder(Value);
+
+impl Builder {
+    /// Sets a parameter.
+    pub fn param(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.0["params"][name] = value.into();
+        self
+    }
+
+    /// Sets the label shown in the mission record.
+    pub fn label(mut self, label: &str) -> Self {
+        self.0["label"] = label.into();
+        self
+    }
+
+    /// Says who runs the subtree: `"/name"`, an alias, or `"*"`.
+    pub fn execunit(self, unit: &str) -> Self {
+        self.common("execunit", unit.into())
+    }
+
+    /// Starts no sooner than this long after submission.
+    pub fn earliest(self, time: Duration) -> Self {
+        self.common("earliest", time.as_secs_f64().into())
+    }
+
+    /// Starts no later than this long after submission.
+    pub fn latest(self, time: Duration) -> Self {
+        self.common("latest", time.as_secs_f64().into())
+    }
+
+    /// Ends no later than this long after submission.
+    pub fn deadline(self, time: Duration) -> Self {
+        self.common("deadline", time.as_secs_f64().into())
+    }
+
+    /// Higher priorities go first; the default is 0.
+    pub fn priority(self, priority: i32) -> Self {
+        self.common("priority", priority.into())
+    }
+
+    /// Says what the agent does if it loses touch with the requester.
+    pub fn on_lease_loss(self, policy: OnLeaseLoss) -> Self {
+        self.common("on_lease_loss", json!(policy))
+    }
+
+    /// Validates the tree.
+    pub fn build(self) -> Result<Task, Invalid> {
+        Task::try_from(self.0)
+    }
+
+    fn common(mut self, name: &str, value: Value) -> Self {
+        self.0["common_params"][name] = value;
+        self
+    }
+
+    fn with_children(mut self, children: impl IntoIterator<Item = Builder>) -> Self {
+        self.0["children"] = children.into_iter().map(|child| child.0).collect();
+        self
+    }
+
+    fn named(mut self, name: &str) -> Self {
+        self.0["name"] = name.into();
+        self
+    }
+}
+
+impl TryFrom<Builder> for Task {
+    type Error = Invalid;
+
+    fn try_from(builder: Builder) -> Result<Self, Invalid> {
+        builder.build()
+    }
+}
+
+/// A leaf for any action that an adapter declares.
+pub fn action(name: &str) -> Builder {
+    Builder(json!({"name": name}))
+}
+
+/// Runs `children` in order, until one fails.
+pub fn seq(children: impl IntoIterator<Item = Builder>) -> Builder {
+    action("seq").with_children(children)
+}
+
+/// Runs `children` side by side.
+pub fn conc(children: impl IntoIterator<Item = Builder>) -> Builder {
+    action("conc").with_children(children)
+}
+
+/// Runs `children` in order, until one succeeds.
+pub fn fallback(children: impl IntoIterator<Item = Builder>) -> Builder {
+    action("fallback").with_children(children)
+}
+
+/// Runs `child` until it succeeds, at most `attempts` times.
+pub fn retry(attempts: u32, child: Builder) -> Builder {
+    action("retry").param("attempts", attempts).with_children([child])
+}
+
+/// Runs `child` `times` times, until it fails.
+pub fn repeat(times: u32, child: Builder) -> Builder {
+    action("repeat").param("times", times).with_children([child])
+}
+
+/// Stops and fails `child` after `limit`.
+pub fn timeout(limit: Duration, child: Builder) -> Builder {
+    action("timeout").param("duration", limit.as_secs_f64()).with_children([child])
+}
+
+/// Runs `work`, then `clean_up`, even after a failure or a cancel.
+pub fn finally(work: Builder, clean_up: Builder) -> Builder {
+    action("finally").with_children([work, clean_up])
+}
+
+/// Succeeds if a fact passes the tests that are added as parameters: `check("soil", "moisture").param("below", 30)`.
+pub fn check(subject: &str, relation: &str) -> Builder {
+    action("check").param("subject", subject).param("relation", relation)
+}
+
+/// Runs `then` if `condition`, made by [`check`], holds, else `otherwise`.
+pub fn when(condition: Builder, then: Builder, otherwise: Option<Builder>) -> Builder {
+    condition.named("if").with_children([then].into_iter().chain(otherwise))
+}
+
+/// Waits until `condition`, made by [`check`], holds, and fails after `limit`.
+pub fn wait_for(condition: Builder, limit: Duration) -> Builder {
+    condition.named("wait-for").param("timeout", limit.as_secs_f64())
+}
+
+/// Writes a fact in the executing agent's knowledge base.
+pub fn set_fact(subject: &str, relation: &str, value: impl Into<Value>) -> Builder {
+    check(subject, relation).named("set-fact").param("value", value)
+}
+
+/// Does nothing.
+pub fn noop() -> Builder {
+    action("noop")
+}
+
+/// Pauses.
+pub fn wait(duration: Duration) -> Builder {
+    action("wait").param("duration", duration.as_secs_f64())
+}
+
+/// Goes to `waypoint`.
+pub fn move_to(waypoint: Point) -> Builder {
+    action("move-to").param("waypoint", waypoint)
+}
+
+/// Goes through `waypoints` in order.
+pub fn move_path(waypoints: impl IntoIterator<Item = Point>) -> Builder {
+    action("move-path").param("waypoints", Value::from_iter(waypoints))
+}
+
+/// Sweeps the area within `corners`.
+pub fn search_area(corners: impl IntoIterator<Item = Point>) -> Builder {
+    action("search-area").param("area", Value::from_iter(corners))
+}
+
+/// Goes back to the vehicle's home.
+pub fn go_home() -> Builder {
+    action("go-home")
+}

@@ -1,0 +1,174 @@
+//! JSON and YAML text: turning it into a value, and finding the line of a JSON pointer in it.
+
+use crate::{Invalid, MAX_BYTES, MAX_DEPTH};
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+use std::{borrow::Cow, fmt};
+
+/// The text of a file: UTF-8, or UTF-16 with a byte order mark.
+pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, Invalid> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text),
+        _ => Err(Invalid::at("", "not UTF-8 text; save it as UTF-8")),
+    }
+}
+
+/// Reads JSON if the text starts with `{` or `[`, else YAML. A key given twice is an error.
+pub fn parse(text: &str) -> Result<Value, Invalid> {
+    if text.len() > MAX_BYTES {
+        return Err(Invalid::at("", "larger than the limit of 4 MiB"));
+    }
+    let text = text.trim_start_matches('\u{feff}');
+    let read = if is_json(text) {
+        serde_json::from_str(text).map_err(json_error)
+    } else {
+        serde_saphyr::from_str_with_options(text, yaml_options()).map_err(yaml_error)
+    };
+    read.map(|Strict(value)| value)
+}
+
+/// The line, from 1, of the value at `pointer`, or of its nearest parent that exists.
+pub fn line_of(text: &str, pointer: &str) -> Option<usize> {
+    let keys: Vec<String> = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
+    (0..=keys.len()).rev().find_map(|length| {
+        let seek = Seek(&keys[..length]);
+        let stopped = if is_json(text) {
+            seek.deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(json_error)
+        } else {
+            serde_saphyr::with_deserializer_from_str(text, |yaml| seek.deserialize(yaml)).map_err(yaml_error)
+        };
+        Some(stopped.err()?.problems().first()?.position?.0)
+    })
+}
+
+fn is_json(text: &str) -> bool {
+    text.trim_start().starts_with(['{', '['])
+}
+
+fn yaml_options() -> serde_saphyr::Options {
+    // `state: on` and the key `y` are text here, as in YAML 1.2.
+    serde_saphyr::options! { strict_booleans: true }
+}
+
+fn json_error(error: serde_json::Error) -> Invalid {
+    let message = error.to_string();
+    let message = match message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause) {
+        "recursion limit exceeded" => format!("nested deeper than the limit of {MAX_DEPTH} levels"),
+        cause => format!("not valid JSON: {cause}"),
+    };
+    Invalid::syntax(message, Some((error.line(), error.column().max(1))))
+}
+
+fn yaml_error(error: serde_saphyr::Error) -> Invalid {
+    let position = error.location().map(|at| (at.line() as usize, at.column() as usize));
+    let message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+    Invalid::syntax(format!("not valid YAML: {cause}"), position)
+}
+
+/// A value in which no object repeats a key: the second `gate` of a goal would silently replace the first.
+struct Strict(Value);
+
+impl<'de> Deserialize<'de> for Strict {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(StrictVisitor).map(Strict)
+    }
+}
+
+struct StrictVisitor;
+
+macro_rules! scalars {
+    ($($method:ident($type:ty)),*) => {$(
+        fn $method<E>(self, value: $type) -> Result<Value, E> {
+            Ok(value.into())
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for StrictVisitor {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON value")
+    }
+
+    scalars!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        let mut list = Vec::new();
+        while let Some(Strict(item)) = items.next_element()? {
+            list.push(item);
+        }
+        Ok(list.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let mut map = Map::new();
+        while let Some(key) = entries.next_key::<String>()? {
+            if map.contains_key(&key) {
+                return Err(de::Error::custom(format!(
+                    "the key {} is given twice",
+                    crate::invalid::quote(&key.into())
+                )));
+            }
+            map.insert(key, entries.next_value::<Strict>()?.0);
+        }
+        Ok(map.into())
+    }
+}
+
+/// Walks to a place and fails there, so that the parser itself reports the line.
+struct Seek<'a>(&'a [String]);
+
+impl<'de> DeserializeSeed<'de> for Seek<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
+        if self.0.is_empty() {
+            <bool>::deserialize(input).and(Err(de::Error::custom("here")))
+        } else {
+            input.deserialize_any(self)
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Seek<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list or an object")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        for index in 0usize.. {
+            let item = if self.0[0].parse() == Ok(index) {
+                items.next_element_seed(Seek(&self.0[1..]))?
+            } else {
+                items.next_element::<IgnoredAny>()?.map(drop)
+            };
+            if item.is_none() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        while let Some(key) = entries.next_key::<String>()? {
+            if key == self.0[0] {
+                entries.next_value_seed(Seek(&self.0[1..]))?;
+            } else {
+                entries.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,211 @@
+//! What is wrong with a document, each problem at its JSON pointer.
+
+use serde_json::{Map, Value};
+use std::fmt;
+
+const MAX_PROBLEMS: usize = 50;
+
+/// One fault in a document.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Problem {
+    /// The JSON pointer of the place; the root's is empty.
+    pub pointer: String,
+    /// The cause.
+    pub message: String,
+    /// The line and column, from 1, of a syntax error.
+    pub position: Option<(usize, usize)>,
+}
+
+/// Every fault found in a document, up to 50.
+#[derive(Clone, Debug, Default, PartialEq, thiserror::Error)]
+pub struct Invalid {
+    problems: Vec<Problem>,
+    more: usize,
+}
+
+impl Invalid {
+    /// The faults, in the order of the document.
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    pub(crate) fn at(pointer: &str, message: impl Into<String>) -> Self {
+        let mut invalid = Self::default();
+        invalid.add(pointer, message);
+        invalid
+    }
+
+    pub(crate) fn syntax(message: String, position: Option<(usize, usize)>) -> Self {
+        Self { problems: vec![Problem { pointer: String::new(), message, position }], more: 0 }
+    }
+
+    pub(crate) fn add(&mut self, pointer: &str, message: impl Into<String>) {
+        if self.problems.len() < MAX_PROBLEMS {
+            self.problems.push(Problem { pointer: pointer.into(), message: message.into(), position: None });
+        } else {
+            self.more += 1;
+        }
+    }
+
+    /// Keeps the error of `result`, so that reading goes on to the next fault.
+    pub(crate) fn note<T>(&mut self, pointer: &str, result: Result<T, String>) -> Option<T> {
+        result.map_err(|message| self.add(pointer, message)).ok()
+    }
+
+    pub(crate) fn or<T>(self, value: T) -> Result<T, Self> {
+        if self.problems.is_empty() { Ok(value) } else { Err(self) }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.position {
+            Some((line, column)) => write!(f, "line {line}, column {column}: {}", self.message),
+            None if self.pointer.is_empty() => f.write_str(&self.message),
+            None => write!(f, "{}: {}", self.pointer, self.message),
+        }
+    }
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let all: Vec<String> = self.problems.iter().map(Problem::to_string).collect();
+        f.write_str(&all.join("; "))?;
+        if self.more > 0 {
+            write!(f, "; and {} more", self.more)?;
+        }
+        Ok(())
+    }
+}
+
+/// The word of `known` that `word` is most likely a slip for, if any is close.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    if word.len() > 64 {
+        return None;
+    }
+    let word = word.to_ascii_lowercase();
+    let scored = known.into_iter().map(|candidate| (strsim::osa_distance(&word, candidate), candidate));
+    scored.filter(|(distance, candidate)| *distance <= candidate.len().div_ceil(4)).min().map(|(_, word)| word)
+}
+
+/// A value as a message quotes it: short, whatever its size.
+pub(crate) fn quote(value: &Value) -> String {
+    match value {
+        Value::Array(_) => "a list".into(),
+        Value::Object(_) => "an object".into(),
+        scalar => {
+            let text = scalar.to_string();
+            text.char_indices().nth(60).map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
+        }
+    }
+}
+
+/// The pointer of `key` under `parent`.
+pub(crate) fn child(parent: &str, key: &str) -> String {
+    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+/// Whether two keys or names are the same but for letter case and `-` against `_`.
+pub(crate) fn same_word(a: &str, b: &str) -> bool {
+    let fold = |c: u8| if c == b'_' { b'-' } else { c.to_ascii_lowercase() };
+    a.len() == b.len() && a.bytes().map(fold).eq(b.bytes().map(fold))
+}
+
+/// An object being read, with its place. Keys match by [`same_word`], and `null` counts as absent.
+#[derive(Clone, Copy)]
+pub(crate) struct Fields<'a> {
+    pub map: &'a Map<String, Value>,
+    pub pointer: &'a str,
+}
+
+impl<'a> Fields<'a> {
+    /// The first of `names` that is present, with its key as written.
+    pub fn entry(&self, names: &[&str]) -> Option<(&'a String, &'a Value)> {
+        names.iter().find_map(|name| self.map.iter().find(|(key, value)| same_word(key, name) && !value.is_null()))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&'a Value> {
+        self.entry(&[name]).map(|(_, value)| value)
+    }
+
+    pub fn optional<T>(
+        &self,
+        names: &[&str],
+        invalid: &mut Invalid,
+        read: impl FnOnce(&'a Value) -> Result<T, String>,
+    ) -> Option<T> {
+        let (key, value) = self.entry(names)?;
+        read(value).map_err(|message| invalid.add(&child(self.pointer, key), message)).ok()
+    }
+
+    pub fn required<T>(
+        &self,
+        names: &[&str],
+        invalid: &mut Invalid,
+        read: impl FnOnce(&'a Value) -> Result<T, String>,
+    ) -> Option<T> {
+        if self.entry(names).is_none() {
+            invalid.add(self.pointer, format!("`{}` is missing", names[0]));
+        }
+        self.optional(names, invalid, read)
+    }
+
+    /// Refuses every key outside `known`.
+    pub fn only(&self, known: &[&str], invalid: &mut Invalid) {
+        for key in self.unknown(known) {
+            let hint = match nearest(key, known.iter().copied()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("the keys are {}", known.join(", ")),
+            };
+            invalid.add(&child(self.pointer, key), format!("unknown key; {hint}"));
+        }
+    }
+
+    /// Refuses a key that looks like a slip for an absent one of `known`. Other dialects' extra keys pass.
+    pub fn no_slips(&self, known: &[&str], invalid: &mut Invalid) {
+        for key in self.unknown(known) {
+            if let Some(near) = nearest(key, known.iter().copied()).filter(|near| self.get(near).is_none()) {
+                invalid.add(&child(self.pointer, key), format!("unknown key; did you mean `{near}`?"));
+            }
+        }
+    }
+
+    fn unknown(&self, known: &[&str]) -> impl Iterator<Item = &'a String> {
+        self.map.keys().filter(move |key| !known.iter().any(|name| same_word(key, name)))
+    }
+}
+
+pub(crate) fn object(value: &Value) -> Result<&Map<String, Value>, String> {
+    value.as_object().ok_or_else(|| format!("expected an object, found {}", quote(value)))
+}
+
+pub(crate) fn list(value: &Value) -> Result<&[Value], String> {
+    value.as_array().map(Vec::as_slice).ok_or_else(|| format!("expected a list, found {}", quote(value)))
+}
+
+/// A number, bare or quoted.
+pub(crate) fn number(value: &Value) -> Result<f64, String> {
+    let read = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    read.filter(|n: &f64| n.is_finite()).ok_or_else(|| format!("expected a number, found {}", quote(value)))
+}
+
+pub(crate) fn flag(value: &Value) -> Result<bool, String> {
+    let read = value.as_bool().or_else(|| value.as_str()?.trim().to_ascii_lowercase().parse().ok());
+    read.ok_or_else(|| format!("expected true or false, found {}", quote(value)))
+}
+
+/// A name or label. YAML reads `label: 7` as a number, so numbers count.
+pub(crate) fn word(value: &Value) -> Result<String, String> {
+    match value {
+        Value::String(text) if text.len() > 256 => Err("longer than the limit of 256 bytes".into()),
+        Value::String(text) => Ok(text.trim().to_owned()),
+        Value::Number(number) => Ok(number.to_string()),
+        other => Err(format!("expected text, found {}", quote(other))),
+    }
+}
+
+pub(crate) fn uuid(value: &Value) -> Result<uuid::Uuid, String> {
+    let read = value.as_str().and_then(|text| text.trim().parse().ok());
+    read.ok_or_else(|| format!("expected a UUID, found {}", quote(value)))
+}

@@ -1,0 +1,169 @@
+//! The vehicle leaves and their parameters.
+
+use crate::invalid::{Fields, Invalid, child, list, number, quote};
+use crate::{Area, Point, geojson, time};
+use serde_json::Value;
+use std::time::Duration;
+
+/// How fast to go.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Speed {
+    /// A share of the vehicle's maximum.
+    Share(f64),
+    /// At most this many metres a second.
+    AtMost(f64),
+}
+
+impl Speed {
+    /// `"slow"`.
+    pub const SLOW: Self = Self::Share(0.3);
+    /// `"standard"`, the default.
+    pub const STANDARD: Self = Self::Share(0.8);
+    /// `"fast"`.
+    pub const FAST: Self = Self::Share(1.0);
+
+    /// Metres a second for a vehicle with this maximum.
+    pub fn on(self, max_speed: f64) -> f64 {
+        match self {
+            Self::Share(share) => share * max_speed,
+            Self::AtMost(limit) => limit.min(max_speed),
+        }
+    }
+
+    pub(crate) fn read(value: &Value) -> Result<Self, String> {
+        let limit = value.as_object().and_then(|map| Fields { map, pointer: "" }.get("max-speed")).unwrap_or(value);
+        match (value.as_str().map(|name| name.trim().to_ascii_lowercase()).as_deref(), number(limit)) {
+            (Some("slow"), _) => Ok(Self::SLOW),
+            (Some("standard"), _) => Ok(Self::STANDARD),
+            (Some("fast"), _) => Ok(Self::FAST),
+            (_, Ok(speed)) if speed > 0.0 => Ok(Self::AtMost(speed)),
+            _ => Err(format!("a speed is \"slow\", \"standard\", \"fast\" or m/s above 0, found {}", quote(limit))),
+        }
+    }
+}
+
+/// The work at the end of a journey. Times count from the mission's submission.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Stay {
+    /// How long the work takes.
+    pub duration: Duration,
+    /// A vehicle that arrives before this waits.
+    pub earliest: Option<Duration>,
+    /// The work starts by this.
+    pub latest: Option<Duration>,
+}
+
+impl Stay {
+    pub(crate) fn read(fields: Fields<'_>, submitted: Duration, invalid: &mut Invalid) -> Self {
+        let duration = fields.optional(&["duration"], invalid, time::duration).unwrap_or_default();
+        let (earliest, latest) = window(fields, submitted, invalid);
+        Self { duration, earliest, latest }
+    }
+}
+
+/// Reads `earliest` and `latest`.
+pub(crate) fn window(
+    fields: Fields<'_>,
+    submitted: Duration,
+    invalid: &mut Invalid,
+) -> (Option<Duration>, Option<Duration>) {
+    let earliest = fields.optional(&["earliest"], invalid, |value| time::not_before(value, submitted));
+    let latest = fields.optional(&["latest"], invalid, |value| time::not_after(value, submitted));
+    if let (Some(from), Some(to)) = (earliest, latest)
+        && to < from
+    {
+        let (from, to) = (time::show(from), time::show(to));
+        invalid.add(&child(fields.pointer, "latest"), format!("the window ends at {to}, before it starts at {from}"));
+    }
+    (earliest, latest)
+}
+
+/// What a vehicle leaf asks for.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Errand {
+    /// `move-to`.
+    MoveTo(Point),
+    /// `move-path`: at least one waypoint.
+    MovePath(Vec<Point>),
+    /// `search-area`.
+    Search(Area),
+    /// `pick-up`: a place, if not here, and a load.
+    PickUp(Option<Point>, f64),
+    /// `drop-off`: a place, if not here, and a load.
+    DropOff(Option<Point>, f64),
+    /// `go-home`: a place, if not the vehicle's own home.
+    GoHome(Option<Point>),
+    /// `charge`: up to this share of a full battery.
+    Charge(f64),
+}
+
+/// A vehicle leaf, read and checked.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Motion {
+    /// Where to go and what for.
+    pub errand: Errand,
+    /// How fast.
+    pub speed: Speed,
+    /// The work on arrival.
+    pub stay: Stay,
+}
+
+impl Motion {
+    /// The names of the vehicle leaves.
+    pub const NAMES: [&str; 7] = ["move-to", "move-path", "search-area", "pick-up", "drop-off", "go-home", "charge"];
+
+    /// The places that the leaf names, in order.
+    pub fn points(&self) -> &[Point] {
+        match &self.errand {
+            Errand::MoveTo(point) => std::slice::from_ref(point),
+            Errand::MovePath(points) => points,
+            Errand::Search(area) => area.corners(),
+            Errand::PickUp(point, _) | Errand::DropOff(point, _) | Errand::GoHome(point) => point.as_slice(),
+            Errand::Charge(_) => &[],
+        }
+    }
+
+    pub(crate) fn read(name: &str, params: Fields<'_>, submitted: Duration, invalid: &mut Invalid) -> Option<Self> {
+        let speed = params.optional(&["speed"], invalid, Speed::read).unwrap_or(Speed::STANDARD);
+        let stay = Stay::read(params, submitted, invalid);
+        let place = |invalid: &mut Invalid| params.optional(&["waypoint"], invalid, Point::read);
+        let weight = |invalid: &mut Invalid| params.optional(&["load"], invalid, load).unwrap_or(0.0);
+        let errand = match name {
+            "move-to" => Errand::MoveTo(params.required(&["waypoint"], invalid, Point::read)?),
+            "move-path" => Errand::MovePath(params.required(&["waypoints"], invalid, path)?),
+            "search-area" => Errand::Search(params.required(&["area"], invalid, area)?),
+            "pick-up" => Errand::PickUp(place(invalid), weight(invalid)),
+            "drop-off" => Errand::DropOff(place(invalid), weight(invalid)),
+            "go-home" => Errand::GoHome(place(invalid)),
+            _ => Errand::Charge(params.optional(&["level"], invalid, level).unwrap_or(1.0)),
+        };
+        Some(Self { errand, speed, stay })
+    }
+}
+
+fn points(value: &Value) -> Result<Vec<Point>, String> {
+    let read = |(index, point)| Point::read(point).map_err(|cause| format!("point {index}: {cause}"));
+    list(value)?.iter().enumerate().map(read).collect()
+}
+
+fn path(value: &Value) -> Result<Vec<Point>, String> {
+    let path = if value.is_object() { geojson::line(value) } else { points(value) }?;
+    if path.is_empty() { Err("a path needs at least one waypoint".into()) } else { Ok(path) }
+}
+
+pub(crate) fn area(value: &Value) -> Result<Area, String> {
+    Area::new(if value.is_object() { geojson::outline(value) } else { points(value) }?)
+}
+
+pub(crate) fn load(value: &Value) -> Result<f64, String> {
+    number(value)
+        .and_then(|load| if load >= 0.0 { Ok(load) } else { Err(format!("a load cannot be negative, found {load}")) })
+}
+
+fn level(value: &Value) -> Result<f64, String> {
+    let level = number(value)?;
+    if (0.0..=1.0).contains(&level) { Ok(level) } else { Err(format!("a battery level is 0 to 1, found {level}")) }
+}

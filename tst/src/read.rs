@@ -1,0 +1,243 @@
+//! Turns JSON into a [`Tree`], noting every fault on the way.
+
+use crate::invalid::{Fields, Invalid, child, flag, list, number, object, quote, same_word, uuid, word};
+use crate::motion::window;
+use crate::{Condition, FactKey, Kind, Limits, Motion, Node, NodeId, OnLeaseLoss, Point, Tree, time};
+use crate::{MAX_DEPTH, MAX_NODES, MAX_STARTS};
+use serde_json::{Map, Value};
+use std::time::Duration;
+
+/// The names of the control nodes and built-in leaves.
+pub const BUILT_IN: [&str; 13] = [
+    "seq", "conc", "fallback", "retry", "repeat", "timeout", "if", "finally", "noop", "wait", "check", "wait-for",
+    "set-fact",
+];
+const COMMON: [&str; 7] = ["node_uuid", "execunit", "earliest", "latest", "deadline", "priority", "on_lease_loss"];
+const DEFAULT_WAIT_FOR: Duration = Duration::from_secs(3600);
+/// Keeps the deepest tree, inside a request or a stored record, within the JSON parser's 128 levels.
+const MAX_PARAM_DEPTH: usize = 32;
+
+pub(crate) fn tree(value: &Value, submitted: Duration) -> Result<Tree, Invalid> {
+    let tree = Tree { nodes: Vec::new(), uuid: None, priority: None };
+    let mut reader = Reader { tree, invalid: Invalid::default(), submitted, frame: Frame::default(), starts: 0 };
+    reader.node(value, "", None, 1, 1)?;
+    reader.invalid.or(reader.tree)
+}
+
+/// The frame of a task's first point, which every other point must share.
+#[derive(Default)]
+pub(crate) struct Frame(Option<(Point, String)>);
+
+impl Frame {
+    pub fn admit(&mut self, points: &[Point], pointer: &str, invalid: &mut Invalid) {
+        let Some(start) = points.first() else { return };
+        let (first, place) = self.0.get_or_insert_with(|| (*start, pointer.to_owned()));
+        if let Some(odd) = points.iter().find(|point| point.is_geo() != first.is_geo()) {
+            let (odd, first) = (odd.frame(), first.frame());
+            invalid.add(pointer, format!("a {odd} point, but {place} has a {first} one; a task cannot mix the two"));
+        }
+    }
+}
+
+struct Reader {
+    tree: Tree,
+    invalid: Invalid,
+    submitted: Duration,
+    frame: Frame,
+    starts: u64,
+}
+
+impl Reader {
+    /// Reads one node and its subtree. Only a passed limit ends the reading early.
+    fn node(
+        &mut self,
+        value: &Value,
+        pointer: &str,
+        parent: Option<NodeId>,
+        depth: usize,
+        rounds: u64,
+    ) -> Result<(), Invalid> {
+        self.starts = self.starts.saturating_add(rounds);
+        if depth > MAX_DEPTH {
+            return Err(Invalid::at(pointer, format!("nested deeper than the limit of {MAX_DEPTH} levels")));
+        } else if self.tree.len() >= MAX_NODES {
+            return Err(Invalid::at(pointer, format!("the task has more than the limit of {MAX_NODES} nodes")));
+        } else if self.starts > MAX_STARTS {
+            return Err(Invalid::at(
+                pointer,
+                format!("its rounds add up to more than the limit of {MAX_STARTS} steps"),
+            ));
+        }
+        let Some(map) = self.invalid.note(pointer, object(value)) else { return Ok(()) };
+        let (fields, invalid, empty) = (Fields { map, pointer }, &mut self.invalid, Map::new());
+        fields.no_slips(&["name", "label", "params", "children", "common_params"], invalid);
+        for key in COMMON[1..].iter().filter(|key| fields.get(key).is_some()) {
+            invalid.add(&child(pointer, key), format!("`{key}` belongs in `common_params`"));
+        }
+        let name = fields.required(&["name"], invalid, name).unwrap_or_default();
+        let label = fields.optional(&["label"], invalid, word);
+        let children = fields.optional(&["children"], invalid, list);
+        let params = fields.optional(&["params"], invalid, params).unwrap_or(&empty);
+        let common = fields.optional(&["common_params"], invalid, object).unwrap_or(&empty);
+        let (params_at, common_at) = (child(pointer, "params"), child(pointer, "common_params"));
+
+        let kind = self.kind(&name, Fields { map: params, pointer: &params_at });
+        let wanted = match kind {
+            Some(Kind::Retry { .. } | Kind::Repeat(_) | Kind::Timeout(_)) => {
+                Some((1..=1, "one child; put several in a `seq`"))
+            }
+            Some(Kind::If(_)) => Some((1..=2, "one child, or two: then and else")),
+            Some(Kind::Finally) => Some((2..=2, "two children: the work and its clean-up")),
+            Some(ref kind) if kind.is_leaf() => Some((0..=0, "no children; seq, conc and the other control nodes do")),
+            Some(_) if fields.get("children").is_none() => Some((1..=1, "a list of `children`")),
+            _ => None,
+        };
+        if let Some((_, what)) = wanted.filter(|(count, _)| !count.contains(&children.map_or(0, <[Value]>::len))) {
+            self.invalid.add(pointer, format!("`{name}` takes {what}"));
+        }
+
+        let id = self.tree.len();
+        let kind = kind.unwrap_or(Kind::Action);
+        let rounds = match kind {
+            Kind::Retry { attempts: times, .. } | Kind::Repeat(times) => rounds.saturating_mul(times.into()),
+            _ => rounds,
+        };
+        let above = parent.map(|parent| &self.tree[parent]);
+        let mut node = Node {
+            params: without_dates(params, &kind),
+            name,
+            label,
+            kind,
+            execunit: None,
+            limits: Limits { deadline: above.and_then(|above| above.limits.deadline), ..Limits::default() },
+            on_lease_loss: above.and_then(|above| above.on_lease_loss),
+            parent,
+            children: Vec::new(),
+            index: above.map_or(0, |above| above.children.len()),
+            end: id,
+        };
+        self.common(&mut node, Fields { map: common, pointer: &common_at });
+        self.tree.nodes.push(node);
+        if let Some(parent) = parent {
+            self.tree.nodes[parent].children.push(id);
+        }
+        for (index, below) in children.unwrap_or_default().iter().enumerate() {
+            self.node(below, &format!("{pointer}/children/{index}"), Some(id), depth + 1, rounds)?;
+        }
+        self.tree.nodes[id].end = self.tree.len();
+        Ok(())
+    }
+
+    fn common(&mut self, node: &mut Node, common: Fields<'_>) {
+        let (invalid, submitted) = (&mut self.invalid, self.submitted);
+        common.no_slips(&COMMON, invalid);
+        if node.parent.is_none() {
+            // Other dialects put any text here. Only a UUID can name the mission.
+            self.tree.uuid = common.entry(&["node_uuid", "tst-uuid"]).and_then(|(_, value)| uuid(value).ok());
+        }
+        node.execunit = common.optional(&["execunit"], invalid, word).filter(|unit| !unit.is_empty());
+        (node.limits.earliest, node.limits.latest) = window(common, submitted, invalid);
+        let deadline = common.optional(&["deadline"], invalid, |value| time::not_after(value, submitted));
+        node.limits.deadline = deadline.into_iter().chain(node.limits.deadline).min();
+        if let (Some(earliest), Some(deadline)) = (node.limits.earliest, node.limits.deadline)
+            && deadline < earliest
+        {
+            let (earliest, deadline) = (time::show(earliest), time::show(deadline));
+            invalid.add(common.pointer, format!("the deadline at {deadline} comes before `earliest` at {earliest}"));
+        }
+        self.tree.priority = self.tree.priority.max(common.optional(&["priority"], invalid, priority));
+        node.on_lease_loss = common.optional(&["on_lease_loss"], invalid, policy).or(node.on_lease_loss);
+    }
+
+    fn kind(&mut self, name: &str, params: Fields<'_>) -> Option<Kind> {
+        let invalid = &mut self.invalid;
+        Some(match name {
+            "" => return None,
+            "seq" => Kind::Seq,
+            "conc" => Kind::Conc { stop_on_first: params.optional(&["stop-on-first"], invalid, flag).unwrap_or(false) },
+            "fallback" => Kind::Fallback,
+            "finally" => Kind::Finally,
+            "noop" => Kind::Noop,
+            "retry" => {
+                params.only(&["attempts", "times", "count", "delay"], invalid);
+                let attempts = params.optional(&["attempts", "times", "count"], invalid, count).unwrap_or(3);
+                Kind::Retry {
+                    attempts,
+                    delay: params.optional(&["delay"], invalid, time::duration).unwrap_or_default(),
+                }
+            }
+            "repeat" => Kind::Repeat(params.required(&["times", "count"], invalid, count)?),
+            "timeout" => Kind::Timeout(params.required(&["duration", "timeout"], invalid, time::duration)?),
+            "wait" => Kind::Wait(params.required(&["duration"], invalid, time::duration)?),
+            "if" => Kind::If(Condition::read(params, invalid)?),
+            "check" => Kind::Check(Condition::read(params, invalid)?),
+            "wait-for" => {
+                let timeout = params.optional(&["timeout"], invalid, time::duration).unwrap_or(DEFAULT_WAIT_FOR);
+                Kind::WaitFor(Condition::read(params, invalid)?, timeout)
+            }
+            "set-fact" => {
+                params.only(&["subject", "relation", "value"], invalid);
+                let value = params.required(&["value"], invalid, |value| Ok(value.clone()));
+                Kind::SetFact(FactKey::read(params, invalid)?, value?)
+            }
+            _ if Motion::NAMES.contains(&name) => {
+                let motion = Motion::read(name, params, self.submitted, invalid)?;
+                self.frame.admit(motion.points(), params.pointer, invalid);
+                Kind::Motion(Box::new(motion))
+            }
+            _ => Kind::Action,
+        })
+    }
+}
+
+fn name(value: &Value) -> Result<String, String> {
+    let name = word(value)?.to_lowercase();
+    let known = BUILT_IN.into_iter().chain(Motion::NAMES).find(|known| same_word(known, &name));
+    if name.is_empty() { Err("a name cannot be empty".into()) } else { Ok(known.map_or(name, str::to_owned)) }
+}
+
+fn params(value: &Value) -> Result<&Map<String, Value>, String> {
+    fn within(value: &Value, levels: usize) -> bool {
+        match value {
+            Value::Array(items) => levels > 0 && items.iter().all(|item| within(item, levels - 1)),
+            Value::Object(map) => levels > 0 && map.values().all(|item| within(item, levels - 1)),
+            _ => true,
+        }
+    }
+    if within(value, MAX_PARAM_DEPTH) {
+        object(value)
+    } else {
+        Err(format!("nested deeper than the limit of {MAX_PARAM_DEPTH} levels"))
+    }
+}
+
+/// Only durations cross the wire, since robots' clocks cannot be trusted.
+fn without_dates(params: &Map<String, Value>, kind: &Kind) -> Map<String, Value> {
+    let mut params = params.clone();
+    if let Kind::Motion(motion) = kind {
+        for (name, time) in [("earliest", motion.stay.earliest), ("latest", motion.stay.latest)] {
+            if let Some(time) = time {
+                params.retain(|key, _| !same_word(key, name));
+                params.insert(name.into(), time.as_secs_f64().into());
+            }
+        }
+    }
+    params
+}
+
+fn count(value: &Value) -> Result<u32, String> {
+    let whole = number(value).ok().filter(|count| count.fract() == 0.0 && *count >= 1.0);
+    whole.map(|count| count as u32).ok_or_else(|| format!("expected a whole number from 1, found {}", quote(value)))
+}
+
+pub(crate) fn priority(value: &Value) -> Result<i32, String> {
+    let whole = number(value).ok().filter(|priority| priority.fract() == 0.0 && priority.abs() <= 1e6);
+    whole
+        .map(|n| n as i32)
+        .ok_or_else(|| format!("expected a whole number within a million of 0, found {}", quote(value)))
+}
+
+fn policy(value: &Value) -> Result<OnLeaseLoss, String> {
+    serde_json::from_value(word(value)?.to_lowercase().into())
+        .map_err(|_| format!("expected \"finish\", \"hold\" or \"abort\", found {}", quote(value)))
+}

@@ -1,0 +1,121 @@
+//! A task: a tree or a goal, validated.
+
+use crate::invalid::Fields;
+use crate::{Goal, Invalid, Tree, document, geojson, goal};
+use serde_json::Value;
+use std::{str::FromStr, sync::Arc, time::Duration};
+use uuid::Uuid;
+
+/// The two ways to state a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TaskType {
+    /// A Task Specification Tree.
+    Tst,
+    /// A goal.
+    Goal,
+}
+
+impl TaskType {
+    /// The type that `value` looks like.
+    pub fn of(value: &Value) -> Self {
+        let has =
+            |keys: &[&str]| value.as_object().is_some_and(|map| Fields { map, pointer: "" }.entry(keys).is_some());
+        if geojson::is_document(value) || (!has(&["name"]) && has(&goal::KEYS)) { Self::Goal } else { Self::Tst }
+    }
+
+    /// `"tst"` or `"goal"`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Tst => "tst",
+            Self::Goal => "goal",
+        }
+    }
+}
+
+impl FromStr for TaskType {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let known = [Self::Tst, Self::Goal].into_iter().find(|known| known.as_str().eq_ignore_ascii_case(text.trim()));
+        known
+            .ok_or_else(|| format!("`task_type` is \"tst\" or \"goal\", found {}", crate::invalid::quote(&text.into())))
+    }
+}
+
+/// A valid tree or goal, ready to delegate.
+#[derive(Clone, Debug)]
+pub struct Task {
+    source: Arc<Value>,
+    tree: Arc<Tree>,
+    goal: Option<Goal>,
+    submitted: Duration,
+}
+
+impl Task {
+    /// Reads a tree, a goal or GeoJSON from JSON or YAML text, and tells which it is.
+    pub fn parse(text: &str) -> Result<Self, Invalid> {
+        Self::try_from(document::parse(text)?)
+    }
+
+    /// Validates `value` as a task that is submitted at `submitted`, which counts from 1970.
+    pub fn read(task_type: TaskType, value: Value, submitted: Duration) -> Result<Self, Invalid> {
+        let (goal, tree) = match task_type {
+            TaskType::Tst => (None, Tree::read(&value, submitted)?),
+            TaskType::Goal => {
+                let drawn = geojson::is_document(&value).then(|| geojson::goal(&value)).transpose()?;
+                let (goal, tree) = Goal::read(drawn.as_ref().unwrap_or(&value), submitted)?;
+                (Some(goal), tree)
+            }
+        };
+        Ok(Self { source: Arc::new(value), tree: Arc::new(tree), goal, submitted })
+    }
+
+    /// The same task with its dates counted from `submitted`. It fails if a limit has passed by then.
+    pub fn submitted_at(self, submitted: Duration) -> Result<Self, Invalid> {
+        if submitted == self.submitted {
+            Ok(self)
+        } else {
+            Self::read(self.task_type(), Arc::unwrap_or_clone(self.source), submitted)
+        }
+    }
+
+    /// Whether this is a tree or a goal.
+    pub fn task_type(&self) -> TaskType {
+        if self.goal.is_some() { TaskType::Goal } else { TaskType::Tst }
+    }
+
+    /// The task as the user wrote it.
+    pub fn source(&self) -> &Value {
+        &self.source
+    }
+
+    /// The tree; for a goal, a `conc` of its visits, deliveries and searches.
+    pub fn tree(&self) -> &Arc<Tree> {
+        &self.tree
+    }
+
+    /// What a goal asks beyond its tree.
+    pub fn goal(&self) -> Option<&Goal> {
+        self.goal.as_ref()
+    }
+
+    /// The root's `node_uuid`, or the goal's `uuid`.
+    pub fn uuid(&self) -> Option<Uuid> {
+        self.tree.uuid
+    }
+
+    /// A digest that is equal for the same task, whatever its spacing and order of keys.
+    pub fn fingerprint(&self) -> Uuid {
+        let mut source = Value::clone(&self.source);
+        source.sort_all_objects();
+        Uuid::new_v5(&Uuid::nil(), source.to_string().as_bytes())
+    }
+}
+
+impl TryFrom<Value> for Task {
+    type Error = Invalid;
+
+    fn try_from(value: Value) -> Result<Self, Invalid> {
+        Self::read(TaskType::of(&value), value, Duration::ZERO)
+    }
+}

@@ -1,0 +1,254 @@
+//! A validated tree, stored flat in document order.
+
+use crate::{Condition, FactKey, Invalid, Motion};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+use serde_json::{Map, Value, json};
+use std::{ops::Index, ops::Range, time::Duration};
+use uuid::Uuid;
+
+/// A node's place in document order. The root is 0, and a subtree is a range.
+pub type NodeId = usize;
+
+/// What a node does.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// Its children in order, until one fails.
+    Seq,
+    /// Its children side by side. A failure stops the others.
+    Conc {
+        /// The first success stops the others too.
+        stop_on_first: bool,
+    },
+    /// Its children in order, until one succeeds.
+    Fallback,
+    /// Its child, until it succeeds.
+    Retry {
+        /// The most rounds.
+        attempts: u32,
+        /// The pause between rounds.
+        delay: Duration,
+    },
+    /// Its child this many times, until it fails.
+    Repeat(u32),
+    /// Its child, stopped and failed after this long.
+    Timeout(Duration),
+    /// Its first child if the condition holds, else its second, if any.
+    If(Condition),
+    /// Its first child, then its second, whatever happened.
+    Finally,
+    /// Nothing.
+    Noop,
+    /// A pause.
+    Wait(Duration),
+    /// Succeeds if the condition holds now.
+    Check(Condition),
+    /// Waits for the condition, and fails after the duration.
+    WaitFor(Condition, Duration),
+    /// Writes a fact.
+    SetFact(FactKey, Value),
+    /// A vehicle leaf.
+    Motion(Box<Motion>),
+    /// An action that some adapter declares.
+    Action,
+}
+
+impl Kind {
+    /// Whether nodes of this kind have no children.
+    pub fn is_leaf(&self) -> bool {
+        use Kind::*;
+        !matches!(self, Seq | Conc { .. } | Fallback | Retry { .. } | Repeat(_) | Timeout(_) | If(_) | Finally)
+    }
+
+    /// Whether an adapter executes nodes of this kind.
+    pub fn is_action(&self) -> bool {
+        matches!(self, Self::Motion(_) | Self::Action)
+    }
+
+    /// The condition that nodes of this kind read.
+    pub fn condition(&self) -> Option<&Condition> {
+        match self {
+            Self::If(condition) | Self::Check(condition) | Self::WaitFor(condition, _) => Some(condition),
+            _ => None,
+        }
+    }
+}
+
+/// Bounds on when a node runs, as times since submission.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// It starts no sooner.
+    pub earliest: Option<Duration>,
+    /// It starts no later.
+    pub latest: Option<Duration>,
+    /// It ends no later. This is the tightest deadline at or above the node.
+    pub deadline: Option<Duration>,
+}
+
+/// What an agent does with started work when it loses touch with the requester for a whole lease.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnLeaseLoss {
+    /// Carry on to the end.
+    Finish,
+    /// Let running leaves end, and start no other.
+    Hold,
+    /// Stop, and run the clean-up.
+    Abort,
+}
+
+/// One node of a [`Tree`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Node {
+    /// The name, in lower case.
+    pub name: String,
+    /// The user's label.
+    pub label: Option<String>,
+    /// What it does.
+    pub kind: Kind,
+    /// Its parameters as written, but with dates turned into seconds since submission.
+    pub params: Map<String, Value>,
+    /// Who runs it, as written on this node.
+    pub execunit: Option<String>,
+    /// When it runs.
+    pub limits: Limits,
+    /// The nearest `on_lease_loss` at or above it.
+    pub on_lease_loss: Option<OnLeaseLoss>,
+    /// The node above.
+    pub parent: Option<NodeId>,
+    /// The nodes directly below.
+    pub children: Vec<NodeId>,
+    /// Its place among its parent's children.
+    pub(crate) index: usize,
+    /// One past its last descendant.
+    pub(crate) end: NodeId,
+}
+
+impl Node {
+    /// The checked parameters, if this is a vehicle leaf.
+    pub fn motion(&self) -> Option<&Motion> {
+        match &self.kind {
+            Kind::Motion(motion) => Some(motion),
+            _ => None,
+        }
+    }
+}
+
+/// A valid Task Specification Tree. Its times count from submission.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tree {
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) uuid: Option<Uuid>,
+    pub(crate) priority: Option<i32>,
+}
+
+impl Tree {
+    /// Validates `value`. Dates become times since `submitted`, which counts from 1970.
+    pub fn read(value: &Value, submitted: Duration) -> Result<Self, Invalid> {
+        crate::read::tree(value, submitted)
+    }
+
+    /// The number of nodes, which is at least 1.
+    #[expect(clippy::len_without_is_empty, reason = "a tree always has a root")]
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// The node `id`, if there is one.
+    pub fn get(&self, id: NodeId) -> Option<&Node> {
+        self.nodes.get(id)
+    }
+
+    /// The highest priority in the tree, or 0. Higher goes first.
+    pub fn priority(&self) -> i32 {
+        self.priority.unwrap_or(0)
+    }
+
+    /// `id` and everything below it.
+    pub fn subtree(&self, id: NodeId) -> Range<NodeId> {
+        id..self[id].end
+    }
+
+    /// The leaves at or below `id`, in document order.
+    pub fn leaves(&self, id: NodeId) -> impl DoubleEndedIterator<Item = NodeId> + '_ {
+        self.subtree(id).filter(|&node| self[node].kind.is_leaf())
+    }
+
+    /// `id` and the nodes above it, nearest first.
+    pub fn lineage(&self, id: NodeId) -> impl Iterator<Item = NodeId> + '_ {
+        std::iter::successors(Some(id), |&node| self[node].parent)
+    }
+
+    /// The node's JSON pointer.
+    pub fn path(&self, id: NodeId) -> String {
+        self[id].parent.map_or_else(String::new, |parent| format!("{}/children/{}", self.path(parent), self[id].index))
+    }
+
+    /// The node for a message: its name, label and place. `prefix` is the pointer of this tree within its mission.
+    pub fn describe(&self, id: NodeId, prefix: &str) -> String {
+        let label = self[id].label.as_ref().map(|label| format!(" \"{label}\"")).unwrap_or_default();
+        let path = format!("{prefix}{}", self.path(id));
+        format!("{}{label}{}{path}", self[id].name, if path.is_empty() { "" } else { " at " })
+    }
+
+    /// The subtree at `id` as JSON that reads back as the same subtree.
+    pub fn to_value(&self, id: NodeId) -> Value {
+        self.write(id, None)
+    }
+
+    /// The whole tree with a `node_uuid` on every node, as auKsys agent-tk requires. The root's is `mission`.
+    pub fn to_value_with_uuids(&self, mission: Uuid) -> Value {
+        self.write(0, Some(mission))
+    }
+
+    fn write(&self, id: NodeId, mission: Option<Uuid>) -> Value {
+        let node = &self[id];
+        let seconds = |time: Option<Duration>| time.map(|time| time.as_secs_f64().into());
+        let common = [
+            ("node_uuid", mission.map(|root| json!(Uuid::from_u128(root.as_u128() ^ id as u128)))),
+            ("execunit", node.execunit.as_deref().map(Value::from)),
+            ("earliest", seconds(node.limits.earliest)),
+            ("latest", seconds(node.limits.latest)),
+            ("deadline", seconds(node.limits.deadline)),
+            ("priority", self.priority.filter(|_| id == 0).map(Value::from)),
+            ("on_lease_loss", node.on_lease_loss.map(|policy| json!(policy))),
+        ];
+        let common = present(common);
+        let children = || node.children.iter().map(|&child| self.write(child, mission)).collect();
+        present([
+            ("name", Some(node.name.as_str().into())),
+            ("label", node.label.as_deref().map(Value::from)),
+            ("params", (mission.is_some() || !node.params.is_empty()).then(|| node.params.clone().into())),
+            ("common_params", (!common.is_empty()).then(|| common.into())),
+            ("children", (!node.kind.is_leaf()).then(children)),
+        ])
+        .into()
+    }
+}
+
+/// An object of the entries that have a value.
+pub(crate) fn present<const N: usize>(entries: [(&str, Option<Value>); N]) -> Map<String, Value> {
+    entries.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+}
+
+impl Index<NodeId> for Tree {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id]
+    }
+}
+
+impl Serialize for Tree {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        self.to_value(0).serialize(output)
+    }
+}
+
+impl<'de> Deserialize<'de> for Tree {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Self::read(&Value::deserialize(input)?, Duration::ZERO).map_err(D::Error::custom)
+    }
+}
