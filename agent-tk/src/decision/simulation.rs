@@ -1,0 +1,175 @@
+//! Runs a tree in imagined time.
+//!
+//! Conditions are taken to hold at once, and leaves to succeed unless their adapter refuses them.
+
+use super::{Estimate, Estimator};
+use crate::State;
+use crate::resources::Locks;
+use crate::tst::run::{Cause, Outcome, Run, Step};
+use crate::tst::{Kind, Leaf, NodeId, Split, Tree, time::MAX_DURATION, time::show};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::{sync::Arc, time::Duration};
+
+struct Simulation<'a> {
+    estimator: &'a Estimator,
+    tree: &'a Arc<Tree>,
+    prefix: &'a str,
+    passed_down: Vec<NodeId>,
+    run: Run,
+    state: State,
+    /// Leaves that have yet to start, by the resources that they need.
+    waiting: BTreeMap<&'a [String], VecDeque<NodeId>>,
+    running: BTreeSet<(Duration, NodeId)>,
+    locks: Locks<NodeId>,
+    refusals: BTreeMap<NodeId, String>,
+    /// How much later everything could happen within the limits.
+    slack: Option<Duration>,
+}
+
+impl Estimator {
+    /// Simulates `tree` from `state`, whose `time` is the soonest start.
+    pub fn simulate(&self, tree: &Arc<Tree>, prefix: &str, mut state: State) -> Result<Estimate, String> {
+        state.time = state.time.max(tree[0].limits.earliest.unwrap_or_default());
+        let (start, passed_down) = (state.time, self.passed_down(tree));
+        let run = Run::start(tree.clone(), Split::at(&passed_down), start);
+        let (waiting, running, locks, refusals) = Default::default();
+        let mut simulation = Simulation {
+            estimator: self,
+            tree,
+            prefix,
+            passed_down,
+            run,
+            state,
+            waiting,
+            running,
+            locks,
+            refusals,
+            slack: None,
+        };
+        match simulation.finish()? {
+            Outcome::Failed(node, Cause::Leaf) if simulation.refusals.contains_key(&node) => {
+                Err(format!("{}: {}", tree.describe(node, prefix), simulation.refusals[&node]))
+            }
+            Outcome::Failed(node, Cause::TooLate) => {
+                Err(simulation.late(node, "start", "`latest`", tree[node].limits.latest))
+            }
+            // A `timeout` that would run out is the user's to have: the estimate may be wrong.
+            _ => {
+                let Simulation { state, slack, .. } = simulation;
+                Ok(Estimate { start, end: state.time, start_by: slack.map(|slack| start + slack), state })
+            }
+        }
+    }
+}
+
+impl<'a> Simulation<'a> {
+    fn finish(&mut self) -> Result<Outcome, String> {
+        loop {
+            while let Some(step) = self.run.step() {
+                match step {
+                    Step::Start(node) => self.waiting.entry(self.resources(node)).or_default().push_back(node),
+                    Step::Stop(node) => {
+                        self.waiting.values_mut().for_each(|nodes| nodes.retain(|other| *other != node));
+                        self.running.retain(|(_, other)| *other != node);
+                        self.locks.release(node);
+                        self.run.finish(node, Outcome::Stopped, self.state.time);
+                    }
+                    Step::Skip(_) => {}
+                }
+            }
+            if let Some(outcome) = self.run.outcome() {
+                return Ok(outcome);
+            } else if self.state.time > MAX_DURATION {
+                return Err("would take longer than the limit of ten years".into());
+            }
+            let free = self.waiting.iter().filter(|(needs, _)| self.locks.conflict(needs, NodeId::MAX).is_none());
+            if let Some((node, needs)) = free.filter_map(|(needs, nodes)| Some((*nodes.front()?, *needs))).min() {
+                self.waiting.entry(needs).or_default().pop_front();
+                self.start(node, needs)?;
+                continue;
+            }
+            match (self.running.first().copied(), self.run.next_timer()) {
+                (Some((end, node)), timer) if timer.is_none_or(|timer| end <= timer) => {
+                    self.running.pop_first();
+                    self.locks.release(node);
+                    self.state.time = end;
+                    self.keep(node, "end", "the deadline", self.tree[node].limits.deadline)?;
+                    self.run.finish(node, Outcome::Succeeded, end);
+                }
+                (_, Some(timer)) => {
+                    self.state.time = timer;
+                    self.run.wake(timer);
+                }
+                (_, None) => return Ok(Outcome::Stopped),
+            }
+        }
+    }
+
+    fn resources(&self, node: NodeId) -> &'a [String] {
+        self.estimator.platforms.action(&self.tree[node].name).map_or(&[], |action| &action.resources)
+    }
+
+    fn start(&mut self, node: NodeId, needs: &[String]) -> Result<(), String> {
+        let (tree, now) = (self.tree, self.state.time);
+        for bounded in
+            tree.lineage(node).take_while(|&above| tree.leaves(above).next().is_some_and(|first| first >= node))
+        {
+            if self.run.round(node) == 0 {
+                self.keep(bounded, "start", "`latest`", tree[bounded].limits.latest)?;
+            }
+        }
+        let mut after = self.state;
+        let duration = match &tree[node].kind {
+            _ if self.passed_down.contains(&node) => {
+                let quote = self
+                    .estimator
+                    .quotes
+                    .as_ref()
+                    .and_then(|quotes| quotes.get(&crate::execution::part(tree, node).to_string()));
+                quote.cloned().unwrap_or_else(|| Err("its team has not been asked".into()))
+            }
+            Kind::Wait(duration) => Ok(*duration),
+            kind if kind.is_action() => self.estimator.platforms.estimate(&Leaf::new(tree.clone(), node), &mut after),
+            _ => Ok(Duration::ZERO),
+        };
+        match duration {
+            Ok(duration) => {
+                self.state = State { time: now, ..after };
+                self.locks.take(needs, node);
+                self.running.insert((now + duration, node));
+                if let Some(stay) = tree[node].motion().map(|motion| motion.stay)
+                    && let Some(latest) = stay.latest
+                {
+                    self.narrow(latest.saturating_sub((now + duration).saturating_sub(stay.duration)));
+                }
+            }
+            Err(reason) => {
+                self.refusals.insert(node, reason);
+                self.run.finish(node, Outcome::Failed(node, Cause::Leaf), now);
+            }
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, node: NodeId, verb: &str, name: &str, limit: Option<Duration>) -> Result<(), String> {
+        match limit {
+            // A millisecond covers rounding between a planner's arithmetic and this.
+            Some(bound) if self.state.time > bound + Duration::from_millis(1) => {
+                return Err(self.late(node, verb, name, limit));
+            }
+            Some(bound) => self.narrow(bound.saturating_sub(self.state.time)),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn narrow(&mut self, slack: Duration) {
+        self.slack = Some(self.slack.map_or(slack, |other| other.min(slack)));
+    }
+
+    fn late(&self, node: NodeId, verb: &str, name: &str, limit: Option<Duration>) -> String {
+        let (what, at, limit) =
+            (self.tree.describe(node, self.prefix), show(self.state.time), show(limit.unwrap_or_default()));
+        format!("{what} would {verb} at {at}, after {name} at {limit}")
+    }
+}

@@ -1,0 +1,236 @@
+//! What an agent is and can do. Agents announce their definitions to requesters.
+
+use crate::Name;
+use crate::tst::{Leaf, OnLeaseLoss};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::time::Duration;
+
+/// The resource that an action takes if it names none.
+pub const DEFAULT_RESOURCE: &str = "default";
+
+/// An agent's static description.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Definitions {
+    /// Its name.
+    pub name: Name,
+    /// What its adapters can do.
+    pub actions: Vec<Action>,
+    /// The most missions that it queues.
+    pub max_queue: usize,
+    /// The team whose calls it answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub team: Option<Name>,
+    /// The team to which it subcontracts what it cannot do itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leads: Option<Name>,
+    /// Its top speed in metres a second, if it travels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_speed: Option<f64>,
+}
+
+impl Definitions {
+    /// The action of this name.
+    pub fn action(&self, name: &str) -> Option<&Action> {
+        self.actions.iter().find(|action| action.name == name)
+    }
+}
+
+/// Something that an adapter can do.
+///
+/// ```
+/// use agent_tk::{Action, Parameter};
+/// use std::time::Duration;
+///
+/// let water = Action::new("water")
+///     .duration(Duration::from_secs(20))
+///     .resources(["valve"])
+///     .parameter(Parameter::new("litres").range(0.0, 10.0).required());
+/// assert!(!water.repeatable);
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Action {
+    /// The name that tasks use, in lower case.
+    pub name: String,
+    /// The estimate, unless the adapter makes its own.
+    #[serde(with = "seconds")]
+    pub duration: Duration,
+    /// Whether it is safe to run again when its outcome is unknown.
+    pub repeatable: bool,
+    /// The agent's own resources that it takes.
+    pub resources: Vec<String>,
+    /// The locks that it needs which are shared between agents, such as a lift.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shared_locks: Vec<String>,
+    /// The parameters that are checked before the agent bids. Others pass unchecked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parameters: Vec<Parameter>,
+    /// What to do when the lease is lost, unless the task says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_lease_loss: Option<OnLeaseLoss>,
+    /// Where the device is, for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub room: Option<String>,
+    /// How long it may run before it counts as hung. The default is ten times its estimate, plus ten minutes.
+    #[serde(skip)]
+    pub time_limit: Option<Duration>,
+    /// How long it may take to stop before it is in doubt.
+    #[serde(skip)]
+    pub stop_limit: Duration,
+}
+
+impl Default for Action {
+    fn default() -> Self {
+        Self::new("")
+    }
+}
+
+impl Action {
+    /// An action that takes a second and the default resource, and is not repeatable.
+    pub fn new(name: &str) -> Self {
+        Self {
+            name: name.trim().to_lowercase(),
+            duration: Duration::from_secs(1),
+            repeatable: false,
+            resources: vec![DEFAULT_RESOURCE.into()],
+            shared_locks: Vec::new(),
+            parameters: Vec::new(),
+            on_lease_loss: None,
+            room: None,
+            time_limit: None,
+            stop_limit: Duration::from_secs(30),
+        }
+    }
+
+    /// Sets the estimate.
+    #[must_use]
+    pub fn duration(self, duration: Duration) -> Self {
+        Self { duration, ..self }
+    }
+
+    /// Says whether it is safe to run again when its outcome is unknown.
+    #[must_use]
+    pub fn repeatable(self, repeatable: bool) -> Self {
+        Self { repeatable, ..self }
+    }
+
+    /// Names the resources that it takes instead of the default one. With none, it keeps the default.
+    #[must_use]
+    pub fn resources(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let resources: Vec<String> = names.into_iter().map(Into::into).collect();
+        if resources.is_empty() { self } else { Self { resources, ..self } }
+    }
+
+    /// Names locks that it shares with other agents.
+    #[must_use]
+    pub fn shared_locks(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { shared_locks: names.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Declares a parameter.
+    #[must_use]
+    pub fn parameter(mut self, parameter: Parameter) -> Self {
+        self.parameters.push(parameter);
+        self
+    }
+
+    /// Sets how long it may run before it counts as hung.
+    #[must_use]
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
+    }
+
+    /// Sets how long it may take to stop.
+    #[must_use]
+    pub fn stop_limit(self, stop_limit: Duration) -> Self {
+        Self { stop_limit, ..self }
+    }
+
+    /// Sets what to do when the lease is lost.
+    #[must_use]
+    pub fn on_lease_loss(self, policy: OnLeaseLoss) -> Self {
+        Self { on_lease_loss: Some(policy), ..self }
+    }
+
+    pub(crate) fn admit(&self, leaf: &Leaf) -> Result<(), String> {
+        self.parameters.iter().try_for_each(|parameter| parameter.admit(leaf.param(&parameter.name)?))
+    }
+}
+
+/// A parameter of an action, and its limits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Its key in `params`.
+    pub name: String,
+    /// Whether a task must give it.
+    pub required: bool,
+    /// The least number allowed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min: Option<f64>,
+    /// The greatest number allowed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<f64>,
+    /// The only words allowed, in any letter case.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub one_of: Vec<String>,
+}
+
+impl Parameter {
+    /// An optional parameter with no limits.
+    pub fn new(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// A task must give it.
+    #[must_use]
+    pub fn required(self) -> Self {
+        Self { required: true, ..self }
+    }
+
+    /// It is a number from `min` to `max`.
+    #[must_use]
+    pub fn range(self, min: f64, max: f64) -> Self {
+        Self { min: Some(min).filter(|n| n.is_finite()), max: Some(max).filter(|n| n.is_finite()), ..self }
+    }
+
+    /// It is one of these words.
+    #[must_use]
+    pub fn one_of(self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { one_of: words.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    fn admit(&self, value: Option<Value>) -> Result<(), String> {
+        let name = &self.name;
+        let Some(value) = value else {
+            return if self.required { Err(format!("parameter `{name}` is missing")) } else { Ok(()) };
+        };
+        let is_word = |word: &String| value.as_str().is_some_and(|text| text.eq_ignore_ascii_case(word));
+        if !self.one_of.is_empty() && !self.one_of.iter().any(is_word) {
+            return Err(format!("parameter `{name}` is one of {}", self.one_of.join(", ")));
+        }
+        match (value.as_f64(), self.min, self.max) {
+            (None, Some(_), _) | (None, _, Some(_)) => Err(format!("parameter `{name}` is a number")),
+            (Some(number), Some(min), _) if number < min => {
+                Err(format!("parameter `{name}` is at least {min}, not {number}"))
+            }
+            (Some(number), _, Some(max)) if number > max => {
+                Err(format!("parameter `{name}` is at most {max}, not {number}"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A duration as a number of seconds.
+pub(crate) mod seconds {
+    pub use crate::tst::time::deserialize;
+
+    pub fn serialize<S: serde::Serializer>(duration: &std::time::Duration, output: S) -> Result<S::Ok, S::Error> {
+        output.serialize_f64(duration.as_secs_f64())
+    }
+}

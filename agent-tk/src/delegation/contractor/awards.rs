@@ -1,0 +1,287 @@
+//! Answers an award: estimates again, reserves if the cost is within the ceiling, and confirms once that is stored.
+
+use super::bidding::requesters_tree;
+use super::{Contractor, MAX_REQUESTERS, Route, may_hire, mission_id, name, shared_locks};
+use crate::Name;
+use crate::decision::{Estimate, Refusal};
+use crate::delegation::{Batch, Finding, Job, clip};
+use crate::execution::{Lot, LotId, Rank, Spec};
+use crate::tst::{Tree, time};
+use agent_tk_proto::Message;
+use agent_tk_proto::wire::{Award, AwardedLot, Cancel, Confirmation, Contract, Ending, Receipt, SharedLock, Want};
+use std::collections::BTreeSet;
+use std::{cmp::Reverse, sync::Arc, time::Duration};
+use uuid::Uuid;
+
+const MAX_PENDING: usize = 1024;
+/// A requester gives up on a confirmation after this long, so an estimate that takes longer is of no use.
+const RECKONING_LIMIT: Duration = Duration::from_secs(5);
+
+/// An award that has yet to be answered. A plain requester's has a contract of epoch 0, made up from its call.
+#[derive(Clone, Debug)]
+pub(crate) struct Pending {
+    mission: Uuid,
+    requester: Name,
+    route: Route,
+    contract: Contract,
+    trees: Vec<Arc<Tree>>,
+    received: Duration,
+}
+
+impl Pending {
+    fn ids(&self) -> impl Iterator<Item = LotId> {
+        self.contract.lots.iter().map(|lot| LotId { mission: self.mission, lot: lot.lot, epoch: self.contract.epoch })
+    }
+
+    fn age(&self, now: Duration) -> Duration {
+        time::seconds(self.contract.age) + now.saturating_sub(self.received)
+    }
+
+    fn rank(&self, order: u32) -> Rank {
+        Rank { priority: Reverse(self.contract.priority), stamp: self.contract.stamp, mission: self.mission, order }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Reckoning {
+    number: u64,
+    award: Pending,
+    age: Duration,
+    result: Result<Vec<Estimate>, Refusal>,
+}
+
+impl Contractor {
+    pub fn award(&mut self, award: Award, route: Route, batch: &mut Batch, now: Duration) -> Result<(), String> {
+        if *award.agent_uri != *self.me.name || !award.acceptance {
+            return Ok(());
+        }
+        let mission = mission_id(&award.uuid)?;
+        let pending = match award.contract {
+            Some(contract) if contract.journal != self.me.identity.journal => return Ok(()),
+            Some(contract) if contract.epoch == 0 || contract.lots.is_empty() => {
+                return Err("an award has no epoch or no lot".into());
+            }
+            Some(contract) => {
+                let trees = contract.lots.iter().map(|lot| requesters_tree(&lot.task)).collect::<Result<_, _>>();
+                let trees = trees.map_err(|cause| format!("the award {mission} has an invalid task: {cause}"))?;
+                Pending { mission, requester: name(&award.requester_uri)?, route, contract, trees, received: now }
+            }
+            None => {
+                let known = self.plain.call(mission);
+                let requester =
+                    known.map_or_else(|| name(&award.requester_uri), |(requester, _)| Ok(requester.clone()));
+                let requester =
+                    requester.map_err(|_| format!("the award {mission} follows no call that this agent answered"))?;
+                let trees: Vec<_> = known.into_iter().map(|(_, tree)| tree.clone()).collect();
+                let (priority, stamp) = (trees.first().map_or(0, |tree| tree.priority()), self.queue.last_stamp() + 1);
+                let contract = Contract { priority, stamp, lots: vec![AwardedLot::default()], ..Contract::default() };
+                Pending { mission, requester, route, contract, trees, received: now }
+            }
+        };
+        if self.awards.len() >= MAX_PENDING {
+            self.refuse(
+                &pending,
+                Refusal::busy(format!("has its limit of {MAX_PENDING} awards to answer")),
+                None,
+                batch,
+            );
+        } else {
+            self.awards.push_back(pending);
+        }
+        Ok(())
+    }
+
+    pub fn cancel(&mut self, cancel: &Cancel, now: Duration) -> Result<(), String> {
+        if *cancel.agent_uri != *self.me.name {
+            return Ok(());
+        }
+        let (mission, epoch) = (mission_id(&cancel.uuid)?, cancel.epoch.unwrap_or(0));
+        self.awards.retain(|award| (award.mission, award.contract.epoch) != (mission, epoch));
+        // This topic is open to all, so it undoes only a reservation. Stopping granted work takes an order.
+        let undone =
+            |lot: &&Lot| lot.spec.id.epoch == epoch && (lot.is_plain() || (lot.serial == 0 && !lot.has_begun()));
+        for id in self.queue.of_mission(mission, 0..=u32::MAX).filter(undone).map(|lot| lot.spec.id).collect::<Vec<_>>()
+        {
+            self.release(id, now);
+        }
+        if epoch == 0 {
+            self.plain.forget_call(mission);
+        }
+        Ok(())
+    }
+
+    /// Stops a lot if need be, and forgets it once it has ended.
+    pub(super) fn release(&mut self, id: LotId, now: Duration) {
+        if let Some(lot) = self.queue.get_mut(id) {
+            (lot.want, lot.unconfirmed) = (Want::Release, false);
+            lot.halt(Ending::Stopped, "", now);
+            self.queue.changed.insert(id);
+        }
+    }
+
+    pub(super) fn reckon_next(&mut self, batch: &mut Batch, now: Duration) {
+        self.reckoning = self.reckoning.filter(|(_, due)| now < *due);
+        while self.reckoning.is_none()
+            && let Some(award) = self.awards.pop_front()
+        {
+            match self.is_repeat(&award) {
+                Ok(true) => self.confirming.push(award),
+                Ok(false) => self.reckon(award, batch, now),
+                Err(refusal) => self.refuse(&award, refusal, None, batch),
+            }
+        }
+    }
+
+    /// Whether this very award has been taken before; an error if it cannot be taken now.
+    fn is_repeat(&self, award: &Pending) -> Result<bool, Refusal> {
+        let conflict = || Refusal::from("already has another task under this id".to_owned());
+        if let Some(digest) = self.plain.ended(award.mission).filter(|_| award.contract.epoch == 0) {
+            return if award.trees.iter().all(|tree| super::plain::digest(tree) == digest) {
+                Ok(true)
+            } else {
+                Err(conflict())
+            };
+        }
+        let mut held = 0;
+        for (index, id) in award.ids().enumerate() {
+            for lot in self.queue.of_mission(id.mission, id.lot..=id.lot) {
+                let same_task = award.trees.get(index).is_none_or(|tree| tree.to_value(0) == lot.spec.tree.to_value(0));
+                if lot.spec.requester != award.requester || (lot.spec.id == id && !same_task) {
+                    return Err(conflict());
+                } else if lot.spec.id.epoch > id.epoch {
+                    return Err("has a later award of this task".to_owned().into());
+                }
+                held += usize::from(lot.spec.id == id);
+            }
+        }
+        if held > 0 {
+            return Ok(true);
+        } else if award.trees.is_empty() {
+            return Err("has made no offer for this task".to_owned().into());
+        }
+        self.open_to(&award.contract.via)?;
+        self.has_room(award.mission, award.trees.len()).map(|()| false)
+    }
+
+    fn reckon(&mut self, award: Pending, batch: &mut Batch, now: Duration) {
+        self.reckonings += 1;
+        let (number, age, estimator) = (self.reckonings, award.age(now), self.estimator.clone());
+        self.reckoning = Some((number, now + RECKONING_LIMIT));
+        let resources = self.resources(award.trees.iter().map(|tree| &**tree));
+        let openings = self.queue.openings(award.rank(u32::MAX), &resources, self.state, now);
+        let (keeper, is_keeper) =
+            (self.lock_keeper.clone(), award.contract.epoch > 0 && award.requester == self.lock_keeper);
+        let quick = award.trees.len() <= 16 && award.trees.iter().all(|tree| estimator.is_quick(tree));
+        batch.work(Job::new(quick, move || {
+            let lots = award.trees.iter().zip(&award.contract.lots);
+            let lots: Vec<_> =
+                lots.map(|(tree, lot)| (tree.clone(), lot.path.clone(), time::seconds(lot.planned))).collect();
+            // The offer checked the conditions' sources against the whole mission, which an award does not carry.
+            let read = |tree: &Arc<Tree>| {
+                tree.subtree(0).filter_map(|node| Some(tree[node].kind.condition()?.fact.clone())).collect()
+            };
+            let admitted = lots.iter().try_for_each(|(tree, path, _)| {
+                estimator.admit(tree, path, &read(tree)).and_then(|()| may_hire(&estimator, tree, is_keeper, &keeper))
+            });
+            let result = admitted.map_err(Refusal::from).and_then(|()| estimator.fit(&lots, &openings, age));
+            Finding::Reckoned(Box::new(Reckoning { number, award, age, result }))
+        }));
+    }
+
+    pub fn reckoned(&mut self, reckoning: Reckoning, batch: &mut Batch, now: Duration) {
+        let Reckoning { number, award, age, result } = reckoning;
+        if self.reckoning.take_if(|(awaited, _)| *awaited == number).is_none() {
+            return;
+        }
+        let estimates = match self.open_to(&award.contract.via).map_err(Refusal::from).and(result) {
+            Ok(estimates) => estimates,
+            Err(refusal) => return self.refuse(&award, refusal, None, batch),
+        };
+        let cost = estimates.last().map_or(0.0, |last| last.end.saturating_sub(age).as_secs_f64());
+        if award.contract.ceiling.is_some_and(|ceiling| cost > ceiling) {
+            return self.refuse(&award, Refusal::busy("its cost has risen above the ceiling"), Some(cost), batch);
+        }
+        for (((id, lot), tree), estimate) in award.ids().zip(&award.contract.lots).zip(&award.trees).zip(estimates) {
+            for earlier in self.queue.of_mission(id.mission, id.lot..=id.lot).map(|lot| lot.spec.id).collect::<Vec<_>>()
+            {
+                self.release(earlier, now);
+            }
+            let spec = Spec {
+                id,
+                requester: award.requester.clone(),
+                path: lot.path.clone(),
+                tree: tree.clone(),
+                rank: award.rank(lot.order),
+                round: lot.round,
+                settled: lot.settled.clone(),
+                via: award.contract.via.clone(),
+                age: award.age(now),
+                estimate,
+                planned: time::seconds(lot.planned),
+            };
+            if self.queue.get(id).is_some() {
+                continue;
+            }
+            let mut lot = Lot::new(spec, &self.estimator.platforms, self.definitions.leads.is_some(), now);
+            if !lot.is_plain() {
+                // This lease only keeps the lot's place in the queue. The one that it runs under comes with the grant.
+                lot.lease_until = now + self.hear_lease(award.contract.lease);
+                lot.want = if award.contract.waits { Want::Wait } else { Want::Queue };
+            }
+            lot.store(batch);
+            self.queue.insert(lot);
+        }
+        self.see(&award);
+        self.confirming.push(award);
+    }
+
+    pub(super) fn confirm_all(&mut self, batch: &mut Batch, now: Duration) {
+        for award in std::mem::take(&mut self.confirming) {
+            let mut receipt =
+                Receipt { epoch: award.contract.epoch, tick: Some(self.me.tick(now)), ..Receipt::default() };
+            let mut once = BTreeSet::new();
+            for id in award.ids() {
+                let Some(lot) = self.queue.get(id) else { continue };
+                receipt.ready.extend(lot.ready.then_some(id.lot));
+                once.extend(lot.once.iter().cloned());
+                let locks = shared_locks(&self.estimator, &lot.spec.tree).into_iter();
+                receipt.locks.extend(locks.map(|name| SharedLock { lot: id.lot, name: name.clone() }));
+                if lot.log.is_empty() && lot.want != Want::Release {
+                    self.queue.changed.remove(&id);
+                }
+            }
+            self.answer(&award, true, Receipt { once: once.into_iter().collect(), ..receipt }, batch);
+        }
+    }
+
+    fn refuse(&mut self, award: &Pending, refusal: Refusal, cost: Option<f64>, batch: &mut Batch) {
+        self.see(award);
+        let Refusal { reason, busy } = refusal;
+        self.answer(
+            award,
+            false,
+            Receipt { epoch: award.contract.epoch, reason: clip(&reason), busy, cost, ..Receipt::default() },
+            batch,
+        );
+    }
+
+    fn answer(&self, award: &Pending, acceptance: bool, receipt: Receipt, batch: &mut Batch) {
+        let confirmation = Confirmation {
+            agent_uri: self.me.name.to_string(),
+            requester_uri: award.requester.to_string(),
+            acceptance,
+            uuid: award.mission.to_string(),
+            signature: Vec::new(),
+            receipt: (award.contract.epoch > 0 || !acceptance).then_some(receipt),
+        };
+        batch.post(award.route.answer(&award.requester, Message::Confirmation(confirmation)));
+    }
+
+    fn see(&mut self, award: &Pending) {
+        if self.seen.len() >= MAX_REQUESTERS {
+            self.seen.clear();
+        }
+        let seen = self.seen.entry(award.requester.clone()).or_default();
+        *seen = award.contract.epoch.max(*seen);
+    }
+}

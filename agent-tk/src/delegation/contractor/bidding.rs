@@ -1,0 +1,243 @@
+//! Answers a call for proposals with an offer, or with the reason for none.
+
+use super::{Contractor, Route, may_hire, mission_id, name};
+use crate::decision::{Estimator, Opening, Refusal, facts_set_by};
+use crate::delegation::{Batch, Finding, Job, clip, to_wire};
+use crate::execution::Rank;
+use crate::tst::{Binding, MAX_BYTES, Split, Task, TaskType, Tree, document, time};
+use crate::{Name, State};
+use agent_tk_proto::wire::{self, Bid, Cfp, Decline, LotBid, Offer, Terms};
+use agent_tk_proto::{Envelope, Message};
+use std::collections::BTreeSet;
+use std::{cmp::Reverse, sync::Arc, time::Duration};
+use uuid::Uuid;
+
+/// The most calls that are estimated off the event loop at once.
+const MAX_APPRAISALS: usize = 8;
+/// A requester's tree may be larger than the task as submitted: it spells out ids and inherited limits.
+const MAX_CALL_BYTES: usize = 3 * MAX_BYTES;
+
+/// A call, read.
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub mission: Uuid,
+    pub requester: Name,
+    route: Route,
+    /// `None` from a plain requester.
+    pub terms: Option<Terms>,
+    pub tree: Arc<Tree>,
+}
+
+impl Call {
+    fn number(&self) -> u64 {
+        self.terms.as_ref().map_or(0, |terms| terms.call)
+    }
+
+    /// The lots on offer, each with its JSON pointer and its binding.
+    pub fn lots(&self) -> Vec<Option<(Arc<Tree>, String, Binding)>> {
+        let split = Split::of(&self.tree, self.terms.as_ref().is_some_and(|terms| terms.goal));
+        match &self.terms {
+            Some(terms) if terms.planned => {
+                let lots = terms
+                    .lots
+                    .iter()
+                    .take(self.tree.len())
+                    .map(|&node| Some(&split.lots[split.lot_at(node as usize)?]));
+                let describe = |lot: &crate::tst::Lot| {
+                    (Arc::new(lot.tree(&self.tree)), self.tree.path(lot.node), split.groups[lot.group].clone())
+                };
+                lots.map(|lot| lot.map(describe)).collect()
+            }
+            // A plain requester hires one agent for the whole tree, and takes no notice of `execunit`.
+            None => vec![Some((self.tree.clone(), String::new(), Binding::Any))],
+            Some(_) => vec![Some((self.tree.clone(), String::new(), split.groups[0].clone()))],
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Appraisal {
+    call: Call,
+    result: Result<(f64, Bid), Refusal>,
+}
+
+impl Contractor {
+    pub fn call(&mut self, cfp: Cfp, route: Route, batch: &mut Batch, now: Duration) -> Result<(), String> {
+        if cfp.team_uri.as_deref().filter(|team| !team.is_empty()) != self.definitions.team.as_deref() {
+            return Ok(());
+        }
+        let (mission, requester) = (mission_id(&cfp.uuid)?, name(&cfp.requester_uri)?);
+        let tree = read_tree(&cfp).map_err(|cause| format!("the call {mission} has an invalid task: {cause}"));
+        let tree = match (tree, &cfp.terms) {
+            (Ok(tree), _) => tree,
+            (Err(cause), None) => return Err(cause),
+            (Err(cause), Some(terms)) => {
+                self.decline(&requester, mission, terms.call, &route, cause.into(), batch);
+                return Ok(());
+            }
+        };
+        let call = Call { mission, requester, route, terms: cfp.terms, tree };
+        if self.appraising.contains(&(mission, call.number())) {
+            return Ok(());
+        }
+        let via = call.terms.iter().flat_map(|terms| &terms.via).cloned().collect::<Vec<_>>();
+        let busy = self.appraising.len() >= MAX_APPRAISALS;
+        match self.open_to(&via) {
+            Err(reason) => self.appraised(Appraisal { call, result: Err(reason.into()) }, batch, now),
+            Ok(()) if busy && (self.definitions.leads.is_some() || !self.estimator.is_quick(&call.tree)) => {
+                let result = Err(Refusal::busy(format!("is already estimating its limit of {MAX_APPRAISALS} tasks")));
+                self.appraised(Appraisal { call, result }, batch, now);
+            }
+            Ok(()) if self.definitions.leads.is_some() => {
+                self.appraising.insert((mission, call.number()));
+                self.unquoted.push(call);
+            }
+            Ok(()) => self.appraise(call, batch, now),
+        }
+        Ok(())
+    }
+
+    /// Estimates a call from a snapshot of the queue.
+    pub fn appraise(&mut self, call: Call, batch: &mut Batch, now: Duration) {
+        let stamp = call.terms.as_ref().and_then(|terms| terms.stamp).unwrap_or(u64::MAX);
+        let rank = Rank { priority: Reverse(call.tree.priority()), stamp, mission: call.mission, order: u32::MAX };
+        let openings = self.queue.openings(rank, &self.resources([&*call.tree]), self.state, now);
+        let bid = Bid {
+            call: call.number(),
+            journal: self.me.identity.journal.clone(),
+            seen: self.seen.get(&call.requester).copied().unwrap_or(0),
+            stamp: self.queue.last_stamp(),
+            queued: self.queue.missions() as u32,
+            ..Bid::default()
+        };
+        let is_keeper = call.terms.is_some() && call.requester == self.lock_keeper;
+        let (me, keeper) = (self.me.name.clone(), self.lock_keeper.clone());
+        let appraiser = Appraiser { estimator: self.estimator.clone(), me, keeper, is_keeper, openings };
+        let quick = self.estimator.is_quick(&call.tree);
+        if !quick {
+            self.appraising.insert((call.mission, call.number()));
+        }
+        batch.work(Job::new(quick, move || {
+            Finding::Appraised(Box::new(Appraisal { result: appraiser.appraise(&call, bid), call }))
+        }));
+    }
+
+    pub fn appraised(&mut self, appraisal: Appraisal, batch: &mut Batch, now: Duration) {
+        let Appraisal { call, result } = appraisal;
+        self.appraising.remove(&(call.mission, call.number()));
+        match result.and_then(|offer| self.has_room(call.mission, 1).map(|()| offer)) {
+            Ok((cost, bid)) => {
+                if call.terms.is_none() {
+                    self.plain.remember_call(call.mission, call.requester.clone(), call.tree.clone(), now);
+                }
+                let offer = Offer {
+                    agent_uri: self.me.name.to_string(),
+                    requester_uri: call.requester.to_string(),
+                    cost: Some(cost),
+                    task_uuid: call.mission.to_string(),
+                    signature: Vec::new(),
+                    bid: call.terms.is_some().then_some(bid),
+                };
+                batch.post(call.route.answer(&call.requester, Message::Offer(offer)));
+            }
+            Err(refusal) => self.decline(&call.requester, call.mission, call.number(), &call.route, refusal, batch),
+        }
+    }
+
+    fn decline(&self, requester: &Name, mission: Uuid, call: u64, route: &Route, refusal: Refusal, batch: &mut Batch) {
+        let decline =
+            Decline { task_uuid: mission.to_string(), call, reason: clip(&refusal.reason), busy: refusal.busy };
+        batch.post(Envelope { form: self.me.inbox(requester), ..route.answer(requester, Message::Decline(decline)) });
+    }
+}
+
+fn read_tree(cfp: &Cfp) -> Result<Arc<Tree>, String> {
+    if cfp.terms.is_some() {
+        return requesters_tree(&cfp.task_description);
+    }
+    let task_type: TaskType = cfp.task_type.parse()?;
+    let task = document::parse(&cfp.task_description).and_then(|value| Task::read(task_type, value, Duration::ZERO));
+    let route = task
+        .and_then(|task| task.goal().map_or(Ok(task.tree().clone()), |goal| goal.as_route(task.tree()).map(Arc::new)));
+    route.map_err(|invalid| invalid.to_string())
+}
+
+/// Reads a tree that a requester has already validated and written out.
+pub(super) fn requesters_tree(json: &str) -> Result<Arc<Tree>, String> {
+    if json.len() > MAX_CALL_BYTES {
+        return Err("it is larger than the limit of 12 MiB".into());
+    }
+    serde_json::from_str(json).map_err(|cause| cause.to_string())
+}
+
+/// What an estimate of a call needs, away from the event loop.
+struct Appraiser {
+    estimator: Estimator,
+    me: Name,
+    keeper: Name,
+    is_keeper: bool,
+    openings: Vec<Opening>,
+}
+
+impl Appraiser {
+    fn appraise(&self, call: &Call, mut bid: Bid) -> Result<(f64, Bid), Refusal> {
+        let age = call.terms.as_ref().map_or(Duration::ZERO, |terms| time::seconds(terms.age));
+        let facts = facts_set_by(&call.tree);
+        let mut lots = call.lots().into_iter().map(|lot| {
+            let (tree, path, binding) = lot.ok_or("is asked about a lot that the tree does not have")?;
+            self.admit(&tree, &path, &binding, &facts).map(|()| (tree, path))
+        });
+        if !call.terms.as_ref().is_some_and(|terms| terms.planned) {
+            let (tree, path) = lots.next().ok_or_else(|| "is asked about no lot".to_owned())??;
+            let estimate = self.estimator.fit(&[(tree, path, Duration::ZERO)], &self.openings, age)?[0];
+            bid.free_in = estimate.start.saturating_sub(age).as_secs_f64();
+            return Ok((estimate.end.saturating_sub(age).as_secs_f64(), bid));
+        }
+        // A planner needs an open end, so take the first opening that has one.
+        let opening = self.openings.iter().find(|opening| opening.until.is_none()).or(self.openings.last());
+        let (free_in, state) =
+            opening.map_or((Duration::ZERO, State::default()), |opening| (opening.from, opening.state));
+        bid.lots = lots
+            .map(|lot| {
+                match lot.and_then(|(tree, path)| self.estimator.rate(&tree, &path, State { time: age, ..state })) {
+                    Ok((seconds, metres)) => LotBid { seconds, metres, refusal: String::new() },
+                    Err(reason) => LotBid { refusal: clip(&reason), ..LotBid::default() },
+                }
+            })
+            .collect();
+        if bid.lots.iter().all(|lot| !lot.refusal.is_empty()) {
+            return Err(bid.lots.first().map_or_else(String::new, |lot| lot.refusal.clone()).into());
+        }
+        bid.free_in = free_in.as_secs_f64();
+        bid.travel = self.estimator.platforms.travel().map(|travel| wire::Travel {
+            position: state.position.map(to_wire),
+            max_speed: travel.max_speed,
+            sweep_width: travel.sweep_width,
+            capacity: travel.capacity.map(|capacity| capacity - state.load),
+            range: travel.range,
+            battery: state.battery.unwrap_or(1.0),
+            chargers: travel.chargers.iter().copied().map(to_wire).collect(),
+            charge_time: travel.charge_time.as_secs_f64(),
+            home: travel.home.map(to_wire),
+        });
+        Ok((bid.free_in + bid.lots.iter().map(|lot| lot.seconds).sum::<f64>(), bid))
+    }
+
+    fn admit(
+        &self,
+        tree: &Arc<Tree>,
+        path: &str,
+        binding: &Binding,
+        facts: &BTreeSet<crate::FactKey>,
+    ) -> Result<(), String> {
+        match binding {
+            Binding::Pinned(agent) if **agent != *self.me => {
+                Err(format!("is not {agent}, to which the task is pinned"))
+            }
+            _ => self
+                .estimator
+                .admit(tree, path, facts)
+                .and_then(|()| may_hire(&self.estimator, tree, self.is_keeper, &self.keeper)),
+        }
+    }
+}

@@ -1,0 +1,303 @@
+//! One participant: routes inputs to its two roles, and keeps its identity and heartbeat.
+
+use super::contractor::Contractor;
+use super::requester::{Requester, Settings};
+use super::subcontract::Team;
+use super::{Batch, Effect, Finding, Input, Worked};
+use crate::execution::Verdict;
+use crate::{Definitions, Name, Platforms};
+use agent_tk_proto::wire::{Presence, Tick};
+use agent_tk_proto::{Encoding, Envelope, Form, Message, topic};
+use serde::{Deserialize, Serialize};
+use std::{sync::Arc, time::Duration};
+
+/// The lease that an agent assumes until a requester names one.
+pub(super) const DEFAULT_LEASE: Duration = Duration::from_secs(30);
+/// Leases from the network are held within these bounds.
+pub(super) const LEASES: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(86_400));
+const IDENTITY_KEY: &str = "identity";
+
+/// What a node is.
+#[derive(Clone)]
+pub struct Config {
+    /// Its name.
+    pub name: Name,
+    /// Its adapters; `None` for a node that only delegates.
+    pub platforms: Option<Arc<Platforms>>,
+    /// The most missions that it queues.
+    pub max_queue: usize,
+    /// The team whose calls it answers.
+    pub team: Option<Name>,
+    /// The team to which it subcontracts.
+    pub leads: Option<Name>,
+    /// The one requester that may use its actions with shared locks, and so keeps those locks.
+    pub lock_keeper: Name,
+    /// How it delegates.
+    pub settings: Settings,
+}
+
+impl Config {
+    /// A node with the default limits, in no team.
+    pub fn new(name: Name, platforms: Option<Arc<Platforms>>) -> Self {
+        let lock_keeper = crate::SERVER_NAME.parse().unwrap_or_else(|_| name.clone());
+        Self { name, platforms, max_queue: 256, team: None, leads: None, lock_keeper, settings: Settings::default() }
+    }
+
+    pub(crate) fn definitions(&self) -> Option<Definitions> {
+        let (platforms, Self { name, max_queue, team, leads, .. }) = (self.platforms.as_ref()?, self.clone());
+        let max_speed = platforms.travel().map(|travel| travel.max_speed);
+        Some(Definitions { name, actions: platforms.actions().cloned().collect(), max_queue, team, leads, max_speed })
+    }
+}
+
+/// What a driver knows at a start.
+#[derive(Clone, Copy, Debug)]
+pub struct Boot {
+    /// A random number. It names the journal if that is new.
+    pub entropy: u64,
+    /// The time since 1970, as far as the machine knows.
+    pub wall: Duration,
+}
+
+/// Who a node is across restarts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Identity {
+    pub journal: String,
+    pub boot: u64,
+}
+
+/// What both roles know of the node.
+#[derive(Clone, Debug)]
+pub(super) struct Me {
+    pub name: Name,
+    pub identity: Identity,
+}
+
+impl Me {
+    pub fn tick(&self, now: Duration) -> Tick {
+        Tick { boot: self.identity.boot, micros: now.as_micros() as u64 }
+    }
+
+    pub fn inbox(&self, to: &Name) -> Form {
+        Form::Inbox { to: to.clone(), from: self.name.clone() }
+    }
+}
+
+/// The state machine of one agent or server. Times count from its start.
+pub struct Node {
+    me: Me,
+    contractor: Option<Contractor>,
+    requester: Requester,
+    team: Option<Team>,
+    batch: Batch,
+    connected: bool,
+    next_beat: Duration,
+    /// The next heartbeat carries the definitions.
+    introduce: bool,
+    closing: bool,
+    done: bool,
+}
+
+impl Node {
+    /// Key prefixes of the journal entries that [`start`](Self::start) needs. Records of ended missions are not
+    /// among them.
+    pub const LOADED: [&str; 7] = ["drain", "ended/", IDENTITY_KEY, "lot/", "mission/", "out-of-service", "tomb/"];
+
+    /// Starts from the journal's entries, in key order. The first batch must be on disk before [`Input::Connected`].
+    pub fn start(config: Config, boot: Boot, entries: &[(String, Vec<u8>)]) -> Result<Self, String> {
+        let stored =
+            entries.iter().find(|(key, _)| key == IDENTITY_KEY).map(|(key, bytes)| read::<Identity>(key, bytes));
+        let mut identity =
+            stored.transpose()?.unwrap_or(Identity { journal: format!("{:016x}", boot.entropy), boot: 0 });
+        identity.boot += 1;
+        let mut batch = Batch::default();
+        batch.put(IDENTITY_KEY.into(), &identity);
+        let me = Me { name: config.name.clone(), identity };
+        let contractor = Contractor::start(&config, me.clone(), entries)?;
+        let mut filters = [topic::own_filters(&me.name), vec![topic::presence(&me.name)]].concat();
+        filters.extend(contractor.iter().flat_map(|_| topic::contractor_filters(&me.name)));
+        batch.act(Effect::Subscribe(filters));
+        let mut requester = Requester::start(config.settings, me.clone(), boot.wall, entries)?;
+        if contractor.is_none() || config.leads.is_some() || requester.has_duties() {
+            requester.listen(&mut batch, Duration::ZERO);
+        }
+        let (team, next_beat) = (config.leads.map(Team::new), Duration::ZERO);
+        Ok(Self {
+            me,
+            contractor,
+            requester,
+            team,
+            batch,
+            connected: false,
+            next_beat,
+            introduce: true,
+            closing: false,
+            done: false,
+        })
+    }
+
+    /// What the broker should publish if the connection dies. It only saves auctions from waiting.
+    pub fn will(&self) -> Envelope {
+        let presence = Presence { journal: self.me.identity.journal.clone(), offline: true, ..Presence::default() };
+        let (form, message) = (Form::Broadcast(self.me.name.clone()), Message::Presence(presence));
+        Envelope { form, message, encoding: Encoding::Json, correlation: None }
+    }
+
+    /// Takes in one input. Its effects come with the next [`flush`](Self::flush).
+    pub fn handle(&mut self, input: Input, now: Duration) {
+        let batch = &mut self.batch;
+        match (input, &mut self.contractor) {
+            (Input::Connected, contractor) => {
+                (self.connected, self.introduce, self.next_beat) = (true, true, now);
+                self.requester.connected(batch, now);
+                contractor.iter_mut().for_each(|contractor| contractor.report_soon(now));
+            }
+            (Input::Disconnected, _) => {
+                self.connected = false;
+                self.requester.disconnected();
+            }
+            (Input::Message(envelope), _) => self.receive(envelope, now),
+            (Input::Request(ticket, request), _) => self.requester.request(ticket, request, batch, now),
+            (Input::Worked(Worked(Finding::Planned { mission, call, plan, as_is })), _) => {
+                self.requester.planned(mission, call, plan, as_is, batch, now);
+            }
+            (Input::Worked(Worked(Finding::Appraised(appraisal))), Some(it)) => it.appraised(*appraisal, batch, now),
+            (Input::Worked(Worked(Finding::Reckoned(reckoning))), Some(it)) => it.reckoned(*reckoning, batch, now),
+            (Input::Worked(Worked(Finding::Checked(id, result))), Some(it)) => it.queue.checked(id, result),
+            (Input::LeafEnded(id, result), Some(it)) => it.queue.hear(id, Verdict::Ended(result)),
+            (Input::Recovered(id, recovery), Some(it)) => it.queue.hear(id, Verdict::Recovered(recovery)),
+            (Input::Progress(id, fraction), Some(it)) => it.queue.progress(id, fraction),
+            (Input::Observed(state), Some(it)) => it.state = state,
+            (Input::FactKnown(fact), Some(it)) => it.learn(fact),
+            (Input::ShutDown, contractor) if !std::mem::replace(&mut self.closing, true) => {
+                contractor.iter_mut().for_each(|contractor| contractor.close(now));
+            }
+            _ => {}
+        }
+    }
+
+    /// Acts on the inputs so far and on the timers that are due.
+    pub fn flush(&mut self, now: Duration) -> Batch {
+        if self.done {
+            return Batch::default();
+        }
+        loop {
+            if let Some(contractor) = &mut self.contractor {
+                contractor.advance(&mut self.batch, now);
+            }
+            self.requester.advance(&mut self.batch, now);
+            let relayed = match (&mut self.team, &mut self.contractor) {
+                (Some(team), Some(contractor)) => team.relay(contractor, &mut self.requester, &mut self.batch, now),
+                _ => false,
+            };
+            let quick = std::mem::take(&mut self.batch.quick);
+            if quick.is_empty() && !relayed {
+                break;
+            }
+            quick.into_iter().for_each(|job| self.handle(Input::Worked(job.run()), now));
+        }
+        if let Some(contractor) = &mut self.contractor {
+            contractor.flush(&mut self.batch, now);
+            if std::mem::take(&mut contractor.announce) {
+                self.next_beat = now;
+            }
+        }
+        if self.closing && self.contractor.as_ref().is_none_or(|contractor| contractor.queue.is_still()) {
+            self.done = true;
+            self.batch.act(Effect::Send(self.will()));
+            self.batch.act(Effect::Exit(Ok(())));
+        } else if self.connected && now >= self.next_beat {
+            self.beat(now);
+        }
+        std::mem::take(&mut self.batch)
+    }
+
+    /// When to [`flush`](Self::flush) again if no input comes first.
+    pub fn next_timer(&self) -> Option<Duration> {
+        let contractor = self.contractor.as_ref().and_then(Contractor::next_timer);
+        [contractor, self.requester.next_timer(), self.connected.then_some(self.next_beat)]
+            .into_iter()
+            .flatten()
+            .min()
+            .filter(|_| !self.done)
+    }
+
+    fn beat(&mut self, now: Duration) {
+        let asked = self.contractor.as_ref().and_then(|contractor| contractor.lease);
+        let period = asked.into_iter().chain(self.requester.lease_if_listening()).min().unwrap_or(DEFAULT_LEASE) / 3;
+        let described = self.contractor.as_ref().map(|contractor| contractor.presence(self.introduce, now));
+        let (journal, tick) = (self.me.identity.journal.clone(), Some(self.me.tick(now)));
+        let presence = Presence { journal, tick, period: period.as_secs_f64(), ..described.unwrap_or_default() };
+        self.batch.send(Form::Broadcast(self.me.name.clone()), Message::Presence(presence));
+        (self.introduce, self.next_beat) = (false, now + period);
+    }
+
+    fn receive(&mut self, envelope: Envelope, now: Duration) {
+        let Envelope { form, message, encoding, correlation } = envelope;
+        let (batch, requester) = (&mut self.batch, &mut self.requester);
+        let sender = match &form {
+            Form::Inbox { from, .. } | Form::Broadcast(from) => Some(from.clone()),
+            _ => None,
+        };
+        let route = super::contractor::Route { form, encoding, correlation };
+        let taken = match (message, sender, &mut self.contractor) {
+            (Message::Cfp(call), _, Some(contractor)) => contractor.call(call, route, batch, now),
+            (Message::Award(award), _, Some(contractor)) => contractor.award(award, route, batch, now),
+            (Message::Cancel(cancel), _, Some(contractor)) => contractor.cancel(&cancel, now),
+            (Message::Offer(offer), ..) => requester.offer(offer, now),
+            (Message::Confirmation(confirmation), ..) => requester.confirmation(confirmation, batch, now),
+            (Message::Decline(decline), Some(from), _) => requester.decline(from, &decline),
+            (Message::Report(report), Some(from), _) => requester.report(from, report, now),
+            (Message::Orders(orders), Some(from), Some(contractor)) => contractor.orders(from, orders, now),
+            (Message::RollCall(call), Some(_), Some(contractor)) => {
+                contractor.roll_call(&call, matches!(route.form, Form::Inbox { .. }), batch, now);
+                self.introduce = true;
+                Ok(())
+            }
+            (Message::Presence(presence), Some(from), _)
+                if from == self.me.name && presence.journal != self.me.identity.journal =>
+            {
+                self.meet_twin(&presence, now);
+                Ok(())
+            }
+            (Message::Presence(presence), Some(from), _) => requester.presence(from, presence, batch, now),
+            _ => Ok(()),
+        };
+        if let Err(cause) = taken {
+            tracing::warn!(agent = %self.me.name, "dropped a message: {}", super::clip(&cause));
+        }
+    }
+
+    /// Another process uses this name. The one that has run for less time gives way.
+    fn meet_twin(&mut self, twin: &Presence, now: Duration) {
+        let Some(theirs) = twin.tick.filter(|_| !twin.offline).map(|tick| Duration::from_micros(tick.micros)) else {
+            return;
+        };
+        let close = theirs.abs_diff(now) < Duration::from_millis(250);
+        if if close { twin.journal < self.me.identity.journal } else { theirs > now } {
+            let why = format!(
+                "another process already runs under the name {}; stop it, or choose another name",
+                self.me.name
+            );
+            self.batch.act(Effect::Exit(Err(why)));
+        } else {
+            (self.introduce, self.next_beat) = (true, now);
+        }
+    }
+}
+
+/// Reads one journal entry.
+pub(super) fn read<T: serde::de::DeserializeOwned>(key: &str, bytes: &[u8]) -> Result<T, String> {
+    serde_json::from_slice(bytes).map_err(|cause| format!("the entry {key} is damaged: {cause}"))
+}
+
+/// The entries under `prefix`, grouped by all of their key but its last level.
+pub(super) fn groups<'a>(
+    entries: &'a [(String, Vec<u8>)],
+    prefix: &str,
+) -> impl Iterator<Item = &'a [(String, Vec<u8>)]> {
+    let start = entries.partition_point(|(key, _)| key.as_str() < prefix);
+    let length = entries[start..].partition_point(|(key, _)| key.starts_with(prefix));
+    entries[start..start + length]
+        .chunk_by(|(a, _), (b, _)| a.rsplit_once('/').map(|it| it.0) == b.rsplit_once('/').map(|it| it.0))
+}

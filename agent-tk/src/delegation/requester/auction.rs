@@ -1,0 +1,396 @@
+//! The first half of an auction: whom to call, and when the call closes.
+//!
+//! It closes as soon as everyone invited has answered and there is something to award. The offer window is the
+//! fallback, for a silent agent and for a plain bidder that nobody has heard of yet.
+
+use super::awarding::Awarded;
+use super::mission::{Mission, Stage};
+use super::planning::Sheet;
+use super::{Desk, Requester};
+use crate::decision::{Refusal, places};
+use crate::delegation::{Batch, clip};
+use crate::tst::{Binding, time};
+use crate::{Decline, MissionState, Name};
+use agent_tk_proto::wire::{self, Bid, Cfp, Terms};
+use agent_tk_proto::{Encoding, Envelope, Form, Message};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+use uuid::Uuid;
+
+/// The most auctions that take messages at once, which keeps a burst from flooding the broker.
+pub(super) const MAX_AUCTIONS: usize = 64;
+/// How many likely agents a large fleet's first call invites. Each failure doubles it.
+const INVITED: usize = 16;
+/// The most offers and declines that a mission keeps.
+const MAX_ANSWERS: usize = 1024;
+const MAX_RECORDED: usize = 256;
+
+pub(super) struct Bidder {
+    pub cost: f64,
+    /// `None` from a plain bidder.
+    pub bid: Option<Bid>,
+    pub refusals: u32,
+}
+
+pub(super) enum Phase {
+    Calling { closes: Duration, repeat: Option<Duration> },
+    Planning(Sheet),
+    Awarding(BTreeMap<Name, Awarded>),
+}
+
+pub(super) struct Auction {
+    pub call: u64,
+    /// The lots on offer, in order.
+    pub lots: Vec<usize>,
+    pub phase: Phase,
+    /// Each agent is called on its own topic.
+    pub addressed: bool,
+    asked: BTreeSet<Name>,
+    /// Those asked that have yet to answer, and whether each is waited for.
+    silent: BTreeMap<Name, bool>,
+    pub bidders: BTreeMap<Name, Bidder>,
+    pub declines: BTreeMap<Name, Refusal>,
+    /// How often a plan has been made.
+    pub attempts: u32,
+    /// The time that a plan allows for making and awarding it, once one has come too late.
+    pub lead: Duration,
+}
+
+impl Auction {
+    pub fn covers(&self, lot: usize) -> bool {
+        self.lots.binary_search(&lot).is_ok()
+    }
+
+    pub fn awaits(&self, agent: &Name, epoch: u64) -> bool {
+        matches!(&self.phase, Phase::Awarding(awards) if awards.get(agent).is_some_and(|award| award.epoch == epoch))
+    }
+
+    pub fn next_timer(&self) -> Option<Duration> {
+        match &self.phase {
+            Phase::Calling { closes, repeat } => Some(repeat.unwrap_or(*closes)),
+            Phase::Planning(_) => None,
+            Phase::Awarding(awards) => awards.values().map(Awarded::next_timer).min(),
+        }
+    }
+
+    pub fn envelope(&self, mission: Uuid, to: &Name, message: Message) -> Envelope {
+        let form = if self.addressed { Form::Addressed(to.clone()) } else { Form::Open };
+        Envelope { form, message, encoding: Encoding::Json, correlation: Some(mission.to_string().into_bytes()) }
+    }
+
+    /// Whether every lot has an offer from someone who was invited. One stranger's offer suggests more to come.
+    fn is_covered(&self) -> bool {
+        let offers = |bidder: &Bidder, lot: usize| {
+            bidder.bid.as_ref().and_then(|bid| bid.lots.get(lot)).is_none_or(|it| it.refusal.is_empty())
+        };
+        let invited = || self.bidders.iter().filter(|(name, _)| self.asked.contains(*name));
+        (0..self.lots.len()).all(|lot| invited().any(|(_, bidder)| offers(bidder, lot)))
+    }
+}
+
+impl Requester {
+    pub fn offer(&mut self, offer: wire::Offer, _now: Duration) -> Result<(), String> {
+        if !offer.requester_uri.is_empty() && *offer.requester_uri != *self.desk.me.name {
+            return Ok(());
+        }
+        let agent: Name = offer.agent_uri.parse().map_err(|cause| format!("an offer's agent: {cause}"))?;
+        let sound = |number: f64| number.is_finite() && number >= 0.0;
+        let bid_is_sound = offer.bid.iter().all(|bid| {
+            sound(bid.free_in)
+                && bid.journal.len() <= 64
+                && bid.stamp < 1 << 48
+                && bid.lots.iter().all(|lot| sound(lot.seconds) && sound(lot.metres))
+        });
+        let cost = offer.cost.filter(|cost| sound(*cost) && bid_is_sound);
+        let cost =
+            cost.ok_or_else(|| format!("the offer of {agent} has a cost that is missing, negative or not finite"))?;
+        self.desk.directory.heard_from(&agent, offer.bid.is_none());
+        let (call, drained) = (offer.bid.as_ref().map(|bid| bid.call), self.desk.directory.is_drained(&agent));
+        if let Some(auction) = self.answered(&offer.task_uuid, &agent, call)? {
+            if drained {
+                auction.declines.insert(agent, "is drained".to_owned().into());
+            } else {
+                auction.declines.remove(&agent);
+                auction.bidders.insert(agent, Bidder { cost, bid: offer.bid, refusals: 0 });
+            }
+        }
+        Ok(())
+    }
+
+    pub fn decline(&mut self, agent: Name, decline: &wire::Decline) -> Result<(), String> {
+        self.desk.directory.heard_from(&agent, false);
+        if let Some(auction) = self.answered(&decline.task_uuid, &agent, Some(decline.call))? {
+            auction.bidders.remove(&agent);
+            auction.declines.insert(agent, Refusal { reason: clip(&decline.reason), busy: decline.busy });
+        }
+        Ok(())
+    }
+
+    /// The auction that takes this answer, if it is still calling.
+    fn answered(&mut self, mission: &str, agent: &Name, call: Option<u64>) -> Result<Option<&mut Auction>, String> {
+        let id: Uuid = mission.parse().map_err(|_| format!("the answer of {agent} names no mission"))?;
+        let auction = self.missions.get_mut(&id).and_then(|mission| mission.auction.as_mut());
+        let current = |auction: &&mut Auction| {
+            matches!(auction.phase, Phase::Calling { .. }) && call.is_none_or(|call| call == auction.call)
+        };
+        let Some(auction) = auction.filter(current) else { return Ok(None) };
+        self.desk.touched.insert(id);
+        let invited = auction.silent.remove(agent).is_some();
+        Ok((invited || auction.bidders.len() + auction.declines.len() < MAX_ANSWERS).then_some(auction))
+    }
+
+    /// Starts auctions for the missions at the head of the line.
+    pub(super) fn open_auctions(&mut self, batch: &mut Batch, now: Duration) {
+        let desk = &mut self.desk;
+        while desk.connected && desk.settled <= now && desk.auctions.len() < MAX_AUCTIONS {
+            let Some(turn) = desk.line.pop_first() else { return };
+            if let Some(mission) = self.missions.get_mut(&turn.id).filter(|mission| mission.end.is_none()) {
+                desk.touched.insert(turn.id);
+                desk.open_auction(mission, batch, now);
+            }
+        }
+    }
+}
+
+impl Desk {
+    pub fn open_auction(&mut self, mission: &mut Mission, batch: &mut Batch, now: Duration) {
+        self.waive_stranded_returns(mission, now);
+        let replan = std::mem::take(&mut mission.replan);
+        let on_offer = |lot: &usize| {
+            mission.lots[*lot].stage == Stage::Open || (replan && mission.lots[*lot].stage == Stage::Reserved)
+        };
+        let lots: Vec<usize> = (0..mission.lots.len()).filter(on_offer).collect();
+        if lots.is_empty() {
+            return;
+        }
+        let online = self.directory.peers.values().filter(|peer| peer.is_online(now));
+        let addressed =
+            online.take(self.settings.open_auction_limit.saturating_add(1)).count() > self.settings.open_auction_limit;
+        let (asked, silent, bidders, declines, attempts, lead) = Default::default();
+        let (call, phase) = (self.next_number(), Phase::Calling { closes: now, repeat: None });
+        mission.auction =
+            Some(Auction { call, lots, phase, addressed, asked, silent, bidders, declines, attempts, lead });
+        self.invite(mission, batch, now);
+    }
+
+    /// Calls everyone, or in a large fleet the likeliest of those not yet asked. Returns whether there was anyone.
+    fn invite(&mut self, mission: &mut Mission, batch: &mut Batch, now: Duration) -> bool {
+        let Some(auction) = &mission.auction else { return false };
+        let in_team = |peer: &super::directory::Peer| {
+            peer.definitions.as_ref().and_then(|it| it.team.as_ref()) == mission.head.team.as_ref()
+        };
+        let peers = self
+            .directory
+            .peers
+            .iter()
+            .filter(|(name, peer)| peer.is_online(now) && in_team(peer) && !auction.asked.contains(*name));
+        let invited: Vec<Name> = match auction.addressed {
+            true => self.likely(mission, auction, peers.collect()),
+            false => peers
+                .map(|(name, _)| name)
+                .chain(self.directory.plain.iter().filter(|_| mission.head.team.is_none()))
+                .cloned()
+                .collect(),
+        };
+        let Some(auction) = &mut mission.auction else { return false };
+        let window = if invited.is_empty() && auction.addressed { Duration::ZERO } else { self.settings.offer_window };
+        auction.phase = Phase::Calling { closes: now + window, repeat: Some(now + window / 2) };
+        auction.silent = invited
+            .iter()
+            .map(|name| (name.clone(), self.directory.peers.get(name).is_none_or(|peer| !peer.missed)))
+            .collect();
+        auction.asked.extend(invited.iter().cloned());
+        self.auctions.insert(mission.head.id);
+        self.send_call(mission, false, batch, now);
+        !invited.is_empty()
+    }
+
+    /// The agents that a mission names, and for each kind of lot those who can do it and could be there soonest.
+    fn likely(&self, mission: &Mission, auction: &Auction, peers: Vec<(&Name, &super::directory::Peer)>) -> Vec<Name> {
+        let tree = &mission.head.tree;
+        let (mut kinds, mut named) = (BTreeMap::<BTreeSet<&str>, (usize, usize)>::new(), BTreeSet::new());
+        for &lot in &auction.lots {
+            named.extend(mission.lots[lot].agent.as_deref());
+            match &mission.split.groups[mission.split.lots[lot].group] {
+                Binding::Pinned(name) => drop(named.insert(name)),
+                Binding::Alias(name) if self.directory.peers.contains_key(name.as_str()) => drop(named.insert(name)),
+                _ => {
+                    let actions = mission
+                        .leaves_of(lot)
+                        .filter(|&leaf| tree[leaf].kind.is_action())
+                        .map(|leaf| tree[leaf].name.as_str());
+                    kinds.entry(actions.collect()).or_insert((lot, 0)).1 += 1;
+                }
+            }
+        }
+        named.extend(mission.lots.iter().filter_map(|lot| lot.agent.as_deref()));
+        let mut invited: BTreeSet<&Name> =
+            peers.iter().map(|(name, _)| *name).filter(|name| named.contains(&***name)).collect();
+        for (actions, (first, count)) in kinds {
+            let place = places(tree, mission.split.lots[first].node).map(|(entry, _)| entry);
+            let able = |definitions: &crate::Definitions| {
+                definitions.leads.is_some() || actions.iter().all(|name| definitions.action(name).is_some())
+            };
+            let able =
+                peers.iter().filter(|(_, peer)| !peer.presence.drained && peer.definitions.as_ref().is_some_and(able));
+            let mut ranked: Vec<_> = able
+                .map(|(name, peer)| (peer.guess(place.as_ref()), peer.awards.back().map(|it| it.0), *name))
+                .collect();
+            let wanted = INVITED.max(count.min(MAX_RECORDED)).max(auction.asked.len());
+            if ranked.len() > wanted {
+                ranked.select_nth_unstable_by(wanted, |a, b| a.0.total_cmp(&b.0).then((a.1, a.2).cmp(&(b.1, b.2))));
+            }
+            invited.extend(ranked.into_iter().take(wanted).map(|(.., name)| name));
+        }
+        invited.into_iter().cloned().collect()
+    }
+
+    /// Sends the call to those who have yet to answer. A repeat never goes to the open topic: a plain bidder might
+    /// take it for a second task.
+    fn send_call(&self, mission: &Mission, repeat: bool, batch: &mut Batch, now: Duration) {
+        let (head, Some(auction)) = (&mission.head, &mission.auction) else { return };
+        let terms = Terms {
+            call: auction.call,
+            age: mission.age.at(now).as_secs_f64(),
+            stamp: mission.status.stamp,
+            lots: auction.lots.iter().map(|&lot| mission.split.lots[lot].node as u32).collect(),
+            goal: head.goal.is_some(),
+            planned: mission.is_planned(),
+            via: head.via.clone(),
+        };
+        let call = Cfp {
+            uuid: head.id.to_string(),
+            requester_uri: self.me.name.to_string(),
+            team_uri: head.team.as_ref().map(Name::to_string),
+            task_type: "TST".into(),
+            task_description: head.tree.to_value_with_uuids(head.id).to_string(),
+            signature: Vec::new(),
+            terms: Some(terms),
+        };
+        if !auction.addressed && !repeat {
+            return batch.post(auction.envelope(head.id, &self.me.name, Message::Cfp(call)));
+        }
+        for agent in auction.silent.keys().filter(|name| self.directory.peers.contains_key(*name)) {
+            batch.post(Envelope {
+                form: Form::Addressed(agent.clone()),
+                ..auction.envelope(head.id, agent, Message::Cfp(call.clone()))
+            });
+        }
+    }
+
+    pub fn run_auction(&mut self, mission: &mut Mission, batch: &mut Batch, now: Duration) {
+        let Some(auction) = &mut mission.auction else { return };
+        let Phase::Calling { closes, ref mut repeat } = auction.phase else {
+            return self.follow_awards(mission, batch, now);
+        };
+        let repeat = repeat.take_if(|due| *due <= now).is_some();
+        let gone = |name: &Name| self.directory.peers.get(name).is_some_and(|peer| !peer.is_online(now));
+        let all_answered = auction.silent.iter().all(|(name, awaited)| !awaited || gone(name));
+        // Nobody unknown can answer an addressed call or a team's, so there is no reason to sit out the window.
+        let closed_circle = (auction.addressed || mission.head.team.is_some()) && auction.silent.is_empty();
+        let decided = auction.is_covered() || auction.declines.values().any(|refusal| refusal.busy) || closed_circle;
+        if now < closes && !(all_answered && decided) {
+            if all_answered {
+                self.auctions.remove(&mission.head.id);
+            }
+            if repeat {
+                self.send_call(mission, true, batch, now);
+            }
+            return;
+        }
+        for (name, _) in std::mem::take(&mut auction.silent) {
+            self.directory.plain.remove(&name);
+            let Some(peer) = self.directory.peers.get_mut(&name) else { continue };
+            peer.missed = true;
+            let reason = if now < closes {
+                "did not answer".into()
+            } else {
+                format!("did not answer within {}", time::show(self.settings.offer_window))
+            };
+            auction.declines.insert(name, reason.into());
+        }
+        self.decide(mission, batch, now);
+    }
+
+    /// The auction has nothing to award. Asks more agents if there are any; else the mission waits or is rejected.
+    pub fn fail_auction(&mut self, mission: &mut Mission, why: Option<String>, batch: &mut Batch, now: Duration) {
+        if mission.auction.as_ref().is_some_and(|auction| auction.addressed && !auction.asked.is_empty())
+            && self.invite(mission, batch, now)
+        {
+            return;
+        }
+        self.explain_absent(mission, now);
+        let Some(auction) = self.finish_auction(mission) else { return };
+        if mission.run.is_none() {
+            for lot in 0..mission.lots.len() {
+                self.vacate(mission, lot);
+                (mission.lot(lot).stage, mission.lot(lot).waived) = (Stage::Open, false);
+            }
+        }
+        let mut reasons: Vec<(&Name, &Refusal)> = auction.declines.iter().collect();
+        reasons.sort_by_key(|(_, refusal)| {
+            (!refusal.busy, refusal.reason.starts_with("has no action") || refusal.reason.starts_with("is not"))
+        });
+        let listed: Vec<String> =
+            reasons.iter().take(3).map(|(agent, refusal)| format!("{agent}: {}", refusal.reason)).collect();
+        let more = reasons.len().checked_sub(4).map(|more| format!("; and {} more", more + 1)).unwrap_or_default();
+        let why = why.unwrap_or_else(|| match reasons.is_empty() {
+            true => "no agent is online; start some with `agent-tk run FLEET.toml`".into(),
+            false => format!("no agent can take it ({}{more})", listed.join("; ")),
+        });
+        let busy = reasons.iter().any(|(_, refusal)| refusal.busy);
+        if mission.status.accepted || busy {
+            mission.status.waiting = format!("waiting for an agent: {why}");
+            mission.retry_at = now + self.back_off(mission).max(self.settings.offer_window);
+            mission.status.accepted = !mission.dry_run;
+            mission.end = mission.dry_run.then(|| (MissionState::Pending, mission.status.waiting.clone()));
+            mission.replan = mission.lots.iter().any(|lot| lot.stage == Stage::Open);
+        } else {
+            mission.end = Some((MissionState::Rejected, why));
+        }
+    }
+
+    /// Gives a reason for each known agent that was not asked.
+    fn explain_absent(&self, mission: &mut Mission, now: Duration) {
+        let (tree, Some(auction)) = (&mission.head.tree, &mut mission.auction) else { return };
+        let actions: BTreeSet<&str> =
+            tree.leaves(0).filter(|&leaf| tree[leaf].kind.is_action()).map(|leaf| tree[leaf].name.as_str()).collect();
+        for (name, peer) in
+            self.directory.peers.iter().filter(|(name, _)| !auction.asked.contains(*name)).take(MAX_RECORDED)
+        {
+            let Some(definitions) = peer.definitions.as_ref().filter(|it| it.team == mission.head.team) else {
+                continue;
+            };
+            let reason = match actions.iter().find(|action| definitions.action(action).is_none()) {
+                _ if !peer.is_online(now) => "is offline".into(),
+                Some(action) => format!("has no action {action}"),
+                None if peer.presence.drained => "is drained".into(),
+                None => continue,
+            };
+            if !auction.bidders.contains_key(name) {
+                auction.declines.entry(name.clone()).or_insert(Refusal::from(reason));
+            }
+        }
+    }
+
+    /// Ends the auction, and keeps its answers for the record.
+    pub fn finish_auction(&mut self, mission: &mut Mission) -> Option<Auction> {
+        self.auctions.remove(&mission.head.id);
+        self.touched.insert(mission.head.id);
+        let auction = mission.auction.take()?;
+        let mut offers: Vec<_> = auction
+            .bidders
+            .iter()
+            .map(|(agent, bidder)| crate::Offer { agent: agent.clone(), cost: bidder.cost })
+            .collect();
+        offers.sort_by(|a, b| a.cost.total_cmp(&b.cost));
+        offers.truncate(MAX_RECORDED);
+        let declines = auction
+            .declines
+            .iter()
+            .take(MAX_RECORDED)
+            .map(|(agent, it)| Decline { agent: agent.clone(), reason: it.reason.clone() });
+        (mission.status.offers, mission.status.declines) = (offers, declines.collect());
+        Some(auction)
+    }
+}

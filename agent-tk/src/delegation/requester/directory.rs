@@ -1,0 +1,216 @@
+//! The agents that a requester knows, from their heartbeats.
+
+use super::Requester;
+use crate::delegation::node::{LEASES, groups, read};
+use crate::delegation::{Batch, from_wire};
+use crate::tst::{Point, time};
+use crate::{AgentRecord, Definitions, Name};
+use agent_tk_proto::Message;
+use agent_tk_proto::wire::{Presence, RollCall};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+const MAX_PLAIN_BIDDERS: usize = 64;
+const MAX_DEFINITIONS_BYTES: usize = 256 << 10;
+/// How many queued missions are offered anew when an agent joins.
+const REBALANCED_ON_JOIN: usize = 256;
+
+pub(super) struct Peer {
+    /// Its latest heartbeat, less the definitions.
+    pub presence: Presence,
+    pub definitions: Option<Definitions>,
+    /// When it counts as offline.
+    pub until: Duration,
+    /// It did not answer the last call, so the next does not wait for it.
+    pub missed: bool,
+    /// Recent awards to it, as epoch and seconds of work. An offer made before one has to allow for it.
+    pub awards: VecDeque<(u64, f64)>,
+    /// The last award that its heartbeat allows for.
+    pub beat_after: u64,
+}
+
+impl Peer {
+    pub fn is_online(&self, now: Duration) -> bool {
+        now < self.until
+    }
+
+    /// The number and seconds of the awards after `seen`.
+    pub fn unseen(&self, seen: u64) -> (u32, f64) {
+        self.awards
+            .iter()
+            .rev()
+            .take_while(|(epoch, _)| *epoch > seen)
+            .fold((0, 0.0), |(count, sum), (_, seconds)| (count + 1, sum + seconds))
+    }
+
+    /// A guess at when it could be at `place`, to choose whom to ask.
+    pub fn guess(&self, place: Option<&Point>) -> f64 {
+        let from = self.presence.destination.or(self.presence.position).as_ref().and_then(from_wire);
+        let speed = self.definitions.as_ref().and_then(|definitions| definitions.max_speed);
+        let journey = place
+            .zip(from)
+            .and_then(|(to, from)| from.distance(to))
+            .zip(speed)
+            .map_or(0.0, |(metres, speed)| metres / speed);
+        self.presence.free_in + self.unseen(self.beat_after).1 + journey
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Directory {
+    pub peers: BTreeMap<Name, Peer>,
+    /// Plain bidders that offered in the last auction, and so are waited for.
+    pub plain: BTreeSet<Name>,
+    /// Drains and their undoing that the agent has yet to confirm in a heartbeat.
+    orders: BTreeMap<Name, bool>,
+}
+
+impl Directory {
+    pub fn restore(entries: &[(String, Vec<u8>)]) -> Result<Self, String> {
+        let orders = groups(entries, "drain/").flatten().map(|(key, bytes)| read::<(Name, bool)>(key, bytes));
+        Ok(Self { orders: orders.collect::<Result<_, _>>()?, ..Self::default() })
+    }
+
+    pub fn has_orders(&self) -> bool {
+        !self.orders.is_empty()
+    }
+
+    pub fn is_drained(&self, agent: &Name) -> bool {
+        self.orders
+            .get(agent)
+            .copied()
+            .unwrap_or_else(|| self.peers.get(agent).is_some_and(|peer| peer.presence.drained))
+    }
+
+    pub fn is_available(&self, agent: &Name, now: Duration) -> bool {
+        self.peers.get(agent).is_some_and(|peer| peer.is_online(now)) && !self.is_drained(agent)
+    }
+
+    pub fn order_drain(&mut self, agent: &Name, drain: bool, batch: &mut Batch) {
+        batch.put(format!("drain/{agent}"), &(agent, drain));
+        self.orders.insert(agent.clone(), drain);
+    }
+
+    /// Notes an answer, however late.
+    pub fn heard_from(&mut self, agent: &Name, plain: bool) {
+        match self.peers.get_mut(agent) {
+            Some(peer) => peer.missed = false,
+            None if plain && self.plain.len() < MAX_PLAIN_BIDDERS => drop(self.plain.insert(agent.clone())),
+            None => {}
+        }
+    }
+
+    pub fn note_award(&mut self, agent: &Name, epoch: u64, seconds: f64) {
+        if let Some(peer) = self.peers.get_mut(agent) {
+            peer.awards.push_back((epoch, seconds));
+            if peer.awards.len() > 2 * super::auction::MAX_AUCTIONS {
+                peer.awards.pop_front();
+            }
+        }
+    }
+
+    /// The agent did not take an award, so it adds nothing to its queue.
+    pub fn void_award(&mut self, agent: &Name, epoch: u64) {
+        if let Some(peer) = self.peers.get_mut(agent) {
+            peer.awards.retain(|(other, _)| *other != epoch);
+        }
+    }
+}
+
+impl Requester {
+    pub fn presence(
+        &mut self,
+        from: Name,
+        mut presence: Presence,
+        batch: &mut Batch,
+        now: Duration,
+    ) -> Result<(), String> {
+        let desk = &mut self.desk;
+        if from == desk.me.name && !presence.offline {
+            desk.echo = now;
+        }
+        let directory = &mut desk.directory;
+        let known = directory.peers.get_mut(&from);
+        let same = known.filter(|peer| peer.presence.journal == presence.journal);
+        let order = |presence: &Presence| presence.tick.map(|tick| (tick.boot, tick.micros));
+        if presence.offline {
+            return Ok(same.into_iter().for_each(|peer| peer.until = Duration::ZERO));
+        } else if !desk.listening
+            || presence.digest.is_empty()
+            || same.as_ref().is_some_and(|peer| order(&peer.presence) > order(&presence))
+        {
+            return Ok(());
+        } else if presence.definitions.len() > MAX_DEFINITIONS_BYTES
+            || presence.journal.len() > 64
+            || presence.digest.len() > 64
+        {
+            return Err(format!("the definitions of {from} are larger than the limit of 256 KiB"));
+        }
+        let boot = |presence: &Presence| presence.tick.map(|tick| tick.boot);
+        let was_there = same.is_some_and(|peer| {
+            peer.is_online(now) && boot(&peer.presence) == boot(&presence) && peer.presence.drained == presence.drained
+        });
+        let json = Some(std::mem::take(&mut presence.definitions)).filter(|json| !json.is_empty());
+        let announced = json.map(|json| serde_json::from_str::<Definitions>(&json)).transpose();
+        let announced = announced.map_err(|cause| format!("the definitions of {from} are invalid: {cause}"))?;
+        if !directory.peers.contains_key(&from) && directory.peers.len() >= desk.settings.max_agents {
+            directory.peers.retain(|_, peer| peer.is_online(now));
+            if directory.peers.len() >= desk.settings.max_agents {
+                return Err(format!("{from} is past the limit of {} known agents", desk.settings.max_agents));
+            }
+        }
+        let old = directory.peers.remove(&from);
+        let (missed, awards, described) = old.map_or_else(Default::default, |old| {
+            (old.missed && was_there, old.awards, old.definitions.filter(|_| old.presence.digest == presence.digest))
+        });
+        let (lease, period) = (desk.settings.lease, time::seconds(presence.period).min(LEASES.1));
+        let joined = (!was_there || described.is_none()) && !presence.drained;
+        let definitions = announced.or(described);
+        let drain = directory.orders.get(&from).copied();
+        if drain == Some(presence.drained) {
+            directory.orders.remove(&from);
+            batch.delete(format!("drain/{from}"));
+            batch.sync = true;
+        }
+        if definitions.is_none() || period > lease / 3 + Duration::from_millis(1) || drain == Some(!presence.drained) {
+            batch.send(desk.me.inbox(&from), Message::RollCall(RollCall { lease: lease.as_secs_f64(), drain }));
+        }
+        if joined && definitions.is_some() {
+            (desk.wake, desk.rebalance, desk.joined) = (usize::MAX, REBALANCED_ON_JOIN, true);
+        }
+        directory.plain.remove(&from);
+        let beat_after = awards.back().map_or(0, |(epoch, _)| *epoch);
+        directory
+            .peers
+            .insert(from, Peer { presence, definitions, until: now + lease + lease / 4, missed, awards, beat_after });
+        Ok(())
+    }
+
+    pub(super) fn agents(&self, now: Duration) -> Vec<AgentRecord> {
+        let desk = &self.desk;
+        let holder = |(id, lot): super::Place| self.missions.get(&id)?.lots.get(lot)?.agent.as_ref();
+        let record = |(name, peer): (&Name, &Peer)| {
+            let definitions = peer.definitions.as_ref()?;
+            let link = desk.links.get(&(name.clone(), peer.presence.journal.clone()));
+            let ours = link.map_or(0, |link| link.lots.iter().map(|(id, _)| id).collect::<BTreeSet<_>>().len());
+            Some(AgentRecord {
+                name: name.clone(),
+                online: peer.is_online(now),
+                drained: desk.directory.is_drained(name),
+                actions: definitions.actions.iter().map(|action| action.name.clone()).collect(),
+                position: peer.presence.position.as_ref().and_then(from_wire),
+                battery: peer.presence.battery.filter(|battery| battery.is_finite()),
+                queued: ours.max(peer.presence.queued as usize),
+                team: definitions.team.clone(),
+                locks: desk
+                    .locks
+                    .held()
+                    .filter(|(_, place)| holder(*place) == Some(name))
+                    .map(|(lock, _)| lock.into())
+                    .collect(),
+                definitions: definitions.actions.clone(),
+            })
+        };
+        desk.directory.peers.iter().filter_map(record).collect()
+    }
+}

@@ -1,0 +1,302 @@
+//! The role that gives work: it calls, awards, grants, supervises, and keeps every mission until it ends.
+//!
+//! Inputs only note what they learn and mark the mission. [`Requester::advance`] then brings each marked mission to
+//! the state that follows, and stores the difference.
+
+mod archive;
+mod auction;
+mod awarding;
+mod directory;
+mod journal;
+mod mission;
+mod planning;
+mod progress;
+mod record;
+mod requests;
+mod supervision;
+
+use super::node::{LEASES, Me};
+use super::{Answer, Batch, Effect, Source};
+use crate::Name;
+use crate::resources::Locks;
+use agent_tk_proto::wire::RollCall;
+use agent_tk_proto::{Form, Message, topic};
+use archive::Archive;
+use directory::Directory;
+use mission::Mission;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+use supervision::Link;
+use uuid::Uuid;
+
+/// How long agents get to answer a roll call before an auction may close.
+const ROLL_CALL: Duration = Duration::from_millis(250);
+
+/// How a requester delegates.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// How long an agent may go on without hearing from the requester. The default is 30 s.
+    pub lease: Duration,
+    /// The longest that an auction waits for offers. The default is 1 s.
+    pub offer_window: Duration,
+    /// How long an ended mission is kept. The default is 7 days.
+    pub retention: Duration,
+    /// The most ended missions that are kept. The default is 100,000.
+    pub max_ended: usize,
+    /// The most missions that are open at once. The default is 20,000.
+    pub max_open: usize,
+    /// The most agents that are known at once. The default is 20,000.
+    pub max_agents: usize,
+    /// Scales the planner's iterations. The default is 1; 0 takes the first plan that keeps every rule.
+    pub effort: f64,
+    /// Seeds the planner.
+    pub seed: u64,
+    /// With up to this many agents online, every one is asked. The default is 32.
+    pub open_auction_limit: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            lease: super::node::DEFAULT_LEASE,
+            offer_window: Duration::from_secs(1),
+            retention: Duration::from_secs(7 * 86_400),
+            max_ended: 100_000,
+            max_open: 20_000,
+            max_agents: 20_000,
+            effort: 1.0,
+            seed: 0,
+            open_auction_limit: 32,
+        }
+    }
+}
+
+/// A lot of a mission, by its index in the mission's split.
+type Place = (Uuid, usize);
+
+pub(super) struct Requester {
+    missions: BTreeMap<Uuid, Box<Mission>>,
+    desk: Desk,
+}
+
+/// Everything of a requester but its missions, so that both can be borrowed at once.
+struct Desk {
+    me: Me,
+    settings: Settings,
+    /// The time since 1970 at this node's start.
+    wall: Duration,
+    /// The last number given to a call, an award or an order. It starts above those of every earlier boot, which is
+    /// why none of them has to be stored before it is sent.
+    number: u64,
+    /// The last mission stamp: a logical clock, since robots' own clocks cannot be compared.
+    stamp: u64,
+    listening: bool,
+    connected: bool,
+    /// When the roll call has settled.
+    settled: Duration,
+    directory: Directory,
+    links: BTreeMap<(Name, String), Link>,
+    /// Links with orders to send.
+    outgoing: BTreeSet<(Name, String)>,
+    next_sweep: Option<Duration>,
+    /// When this node last heard its own heartbeat. Without that, the silence of others proves nothing.
+    echo: Duration,
+    locks: Locks<Place>,
+    lock_waiters: BTreeSet<Uuid>,
+    touched: BTreeSet<Uuid>,
+    timers: BTreeSet<(Duration, Uuid)>,
+    /// Missions with an auction that is taking messages, and those in line for one.
+    auctions: BTreeSet<Uuid>,
+    line: BTreeSet<mission::Turn>,
+    /// Missions that wait for an agent to appear or to have room.
+    waiting: BTreeSet<mission::Turn>,
+    /// Missions of one lot that stand in some agent's queue, and so might move.
+    queued: BTreeSet<mission::Turn>,
+    /// How many waiting missions to try again, and how many queued ones to offer anew.
+    wake: usize,
+    rebalance: usize,
+    /// An agent has joined, so split missions may gain from a new plan.
+    joined: bool,
+    archive: Archive,
+}
+
+impl Desk {
+    fn next_number(&mut self) -> u64 {
+        self.number += 1;
+        self.number
+    }
+}
+
+impl Requester {
+    pub fn start(
+        mut settings: Settings,
+        me: Me,
+        wall: Duration,
+        entries: &[(String, Vec<u8>)],
+    ) -> Result<Self, String> {
+        settings.lease = settings.lease.clamp(LEASES.0, LEASES.1);
+        let desk = Desk {
+            number: me.identity.boot << 36,
+            me,
+            settings,
+            wall,
+            stamp: 0,
+            listening: false,
+            connected: false,
+            settled: Duration::MAX,
+            directory: Directory::restore(entries)?,
+            links: BTreeMap::new(),
+            outgoing: BTreeSet::new(),
+            next_sweep: None,
+            echo: Duration::ZERO,
+            locks: Locks::default(),
+            lock_waiters: BTreeSet::new(),
+            touched: BTreeSet::new(),
+            timers: BTreeSet::new(),
+            auctions: BTreeSet::new(),
+            line: BTreeSet::new(),
+            waiting: BTreeSet::new(),
+            queued: BTreeSet::new(),
+            wake: 0,
+            rebalance: 0,
+            joined: false,
+            archive: Archive::restore(entries)?,
+        };
+        let mut requester = Self { missions: BTreeMap::new(), desk };
+        for group in super::node::groups(entries, "mission/") {
+            let mission = Mission::restore(group, wall)?;
+            requester.desk.adopt(&mission);
+            requester.missions.insert(mission.head.id, Box::new(mission));
+        }
+        Ok(requester)
+    }
+
+    /// Whether the journal holds anything that needs the agents' attention.
+    pub fn has_duties(&self) -> bool {
+        !self.missions.is_empty() || self.desk.directory.has_orders() || self.desk.archive.len() > 0
+    }
+
+    /// The time since 1970.
+    pub fn wall(&self, now: Duration) -> Duration {
+        self.desk.wall + now
+    }
+
+    pub fn lease_if_listening(&self) -> Option<Duration> {
+        self.desk.listening.then_some(self.desk.settings.lease)
+    }
+
+    /// Starts to hear heartbeats and offers. An agent does this only once it delegates.
+    pub fn listen(&mut self, batch: &mut Batch, now: Duration) {
+        if !std::mem::replace(&mut self.desk.listening, true) {
+            batch.act(Effect::Subscribe(topic::requester_filters(&self.desk.me.name)));
+            if self.desk.connected {
+                self.connected(batch, now);
+            }
+        }
+    }
+
+    pub fn connected(&mut self, batch: &mut Batch, now: Duration) {
+        let desk = &mut self.desk;
+        desk.connected = true;
+        if desk.listening {
+            let call = RollCall { lease: desk.settings.lease.as_secs_f64(), drain: None };
+            batch.send(Form::Broadcast(desk.me.name.clone()), Message::RollCall(call));
+            desk.settled = now + ROLL_CALL.min(desk.settings.offer_window);
+            desk.forgive_silence(now);
+        }
+    }
+
+    pub fn disconnected(&mut self) {
+        self.desk.connected = false;
+    }
+
+    pub fn next_timer(&self) -> Option<Duration> {
+        let desk = &self.desk;
+        let settling = Some(desk.settled).filter(|settled| *settled < Duration::MAX && !settled.is_zero());
+        [desk.timers.first().map(|(due, _)| *due), desk.next_sweep, settling, desk.archive.next_expiry]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    /// Brings every marked mission up to date, stores the changes, and sends what follows from them.
+    pub fn advance(&mut self, batch: &mut Batch, now: Duration) {
+        if self.desk.settled <= now {
+            self.desk.settled = Duration::ZERO;
+        }
+        self.sweep(now);
+        while let Some((_, id)) = self.desk.timers.first().copied().filter(|(due, _)| *due <= now) {
+            self.desk.timers.pop_first();
+            self.desk.touched.insert(id);
+        }
+        let mut changed = BTreeSet::new();
+        loop {
+            self.reconsider(now);
+            self.open_auctions(batch, now);
+            let Some(id) = self.desk.touched.pop_first() else { break };
+            if let Some(mission) = self.missions.get_mut(&id) {
+                self.desk.settle(mission, batch, now);
+                changed.insert(id);
+            }
+        }
+        changed.into_iter().for_each(|id| self.publish(id, batch, now));
+        self.send_orders(batch, now);
+        self.desk.archive.expire(&self.desk.settings, self.desk.wall, batch, now);
+    }
+
+    /// Gives waiting and queued missions another auction when there is reason to.
+    fn reconsider(&mut self, now: Duration) {
+        let desk = &mut self.desk;
+        let woken = desk.waiting.iter().take(std::mem::take(&mut desk.wake)).map(|turn| (turn.id, false));
+        let mut chosen: Vec<(Uuid, bool)> = woken.collect();
+        chosen.extend(desk.queued.iter().rev().take(std::mem::take(&mut desk.rebalance)).map(|turn| (turn.id, true)));
+        if std::mem::take(&mut desk.joined) {
+            chosen.extend(
+                self.missions.values().filter(|it| it.run.is_some() && it.lots.len() > 1).map(|it| (it.head.id, true)),
+            );
+        }
+        for (id, replan) in chosen {
+            let Some(mission) = self.missions.get_mut(&id) else { continue };
+            desk.waiting.remove(&mission.turn());
+            (mission.retry_at, mission.replan) = (now, mission.replan || replan);
+            desk.touched.insert(id);
+        }
+    }
+
+    /// Stores a mission's changes, tells of them, and answers those who wait for it.
+    fn publish(&mut self, id: Uuid, batch: &mut Batch, now: Duration) {
+        let (desk, Some(mission)) = (&mut self.desk, self.missions.get_mut(&id)) else { return };
+        let (state, ended) = (mission.state(), mission.end.is_some());
+        if !mission.status.accepted && !ended {
+            let askers = mission.waiters.extract_if(.., |(_, until)| *until == mission::Until::Now).collect::<Vec<_>>();
+            return askers
+                .into_iter()
+                .for_each(|(ticket, _)| batch.act(Effect::Answer(ticket, live(mission.record(true, now)))));
+        }
+        if let Some(event) = mission.event(now).filter(|_| !mission.dry_run) {
+            batch.act(Effect::Event(event));
+        }
+        let over = ended || state == crate::MissionState::InDoubt;
+        let served: Vec<_> =
+            mission.waiters.extract_if(.., |(_, until)| over || *until != mission::Until::Finished).collect();
+        let record = (ended || !served.is_empty()).then(|| mission.record(mission.dry_run, now));
+        for ((ticket, _), record) in served.into_iter().zip(std::iter::repeat_with(|| record.clone()).flatten()) {
+            batch.act(Effect::Answer(ticket, live(record)));
+        }
+        match record.filter(|_| ended) {
+            None => mission.store(batch, now),
+            Some(record) => {
+                mission.erase(batch);
+                if !mission.dry_run {
+                    desk.archive.add(&record, mission.head.fingerprint, desk.wall + now, batch);
+                }
+                self.missions.remove(&id);
+            }
+        }
+    }
+}
+
+fn live(record: crate::MissionRecord) -> Answer {
+    Answer::Mission(Box::new(Source::Live(record)))
+}

@@ -1,0 +1,53 @@
+//! What can go wrong.
+
+use crate::MissionRecord;
+use std::path::PathBuf;
+
+/// An error of this crate. Its text names the cause and, where there is one, the next step.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The task is not valid.
+    #[error(transparent)]
+    Invalid(#[from] crate::tst::Invalid),
+    /// Nobody can do the task. The record has every agent's reason.
+    #[error("{}", .0.message)]
+    Rejected(Box<MissionRecord>),
+    /// The request cannot be applied.
+    #[error("{0}")]
+    Refused(String),
+    /// A name, address or setting is wrong.
+    #[error("{0}")]
+    Setup(String),
+    /// The broker cannot be reached.
+    #[error("cannot reach the MQTT broker at {broker}: {cause}")]
+    Broker {
+        /// Its address, without credentials.
+        broker: String,
+        /// What happened.
+        cause: String,
+    },
+    /// The data folder cannot be used.
+    #[error("the data folder {}: {cause}", path.display())]
+    Store {
+        /// The folder.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// The agent has stopped.
+    #[error("{0}")]
+    Stopped(String),
+}
+
+impl From<agent_tk_proto::BadName> for Error {
+    fn from(name: agent_tk_proto::BadName) -> Self {
+        Self::Setup(name.to_string())
+    }
+}
+
+impl From<std::convert::Infallible> for Error {
+    fn from(never: std::convert::Infallible) -> Self {
+        match never {}
+    }
+}

@@ -1,0 +1,356 @@
+//! One lot at its agent. Its state is a fold over its log, so a restart rebuilds it by replaying the log.
+
+use crate::decision::{Estimate, Estimator};
+use crate::delegation::{Age, Batch, clip};
+use crate::tst::run::{Cause, Outcome, Run, Step};
+use crate::tst::{Kind, NodeId, OnLeaseLoss, Split, Tree, time};
+use crate::{Name, Platforms};
+use agent_tk_proto::wire::{Ending, Event, EventKind, Phase, Settled, Want};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::{cmp::Reverse, sync::Arc, time::Duration};
+use uuid::Uuid;
+
+/// One award of one lot. A plain requester's has epoch 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct LotId {
+    pub mission: Uuid,
+    pub lot: u32,
+    pub epoch: u64,
+}
+
+/// The order of every queue. All agents agree on it, so waiting cannot form a cycle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Rank {
+    pub priority: Reverse<i32>,
+    pub stamp: u64,
+    pub mission: Uuid,
+    pub order: u32,
+}
+
+/// What an award fixes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Spec {
+    pub id: LotId,
+    pub requester: Name,
+    pub path: String,
+    pub tree: Arc<Tree>,
+    pub rank: Rank,
+    pub round: u32,
+    pub settled: Vec<Settled>,
+    pub via: Vec<String>,
+    /// The mission's age at the award.
+    pub age: Duration,
+    pub estimate: Estimate,
+    /// The age before which the plan does not start it.
+    pub planned: Duration,
+}
+
+/// One journal entry: the first holds the spec, and each holds the events since the last.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Entry {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spec: Option<Spec>,
+    events: Vec<Event>,
+}
+
+/// Where a leaf that the interpreter has started stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Stage {
+    /// It waits for its resources, or for the lot to go on.
+    Pending,
+    /// It acts, since this age of the mission.
+    Acting(Duration),
+    /// It was acting at a crash or shutdown, and its adapter has yet to say what became of it.
+    Interrupted { asked: bool },
+    /// Its outcome is unknown, since this event of the log.
+    Doubted(u32),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Active {
+    pub stage: Stage,
+    /// The interpreter wants it stopped.
+    pub stop: bool,
+    /// The adapter has it.
+    pub live: bool,
+    /// When the adapter was told to stop.
+    pub told: Option<Duration>,
+    /// How long it may act, and when that runs out.
+    pub watchdog: Option<(Duration, Duration)>,
+    pub hung: bool,
+    pub progress: Option<f64>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Lot {
+    pub spec: Spec,
+    pub resources: Vec<String>,
+    /// The actions in it that are not repeatable.
+    pub once: BTreeSet<String>,
+    pub policy: OnLeaseLoss,
+    pub age: Age,
+    pub log: Vec<Event>,
+    pub want: Want,
+    pub serial: u64,
+    pub lease_until: Duration,
+    /// When it was reserved. A grant that answers an earlier tick belongs to an earlier life of this award.
+    pub reserved_at: Duration,
+    /// No order has come since the agent restarted, so even `finish` waits.
+    pub unconfirmed: bool,
+    pub ready: bool,
+    pub note: String,
+    /// How much of the log the requester has stored, and how much has been sent.
+    pub acked: usize,
+    pub sent: usize,
+    pub(super) checking: bool,
+    pub(super) paused: bool,
+    /// The subtrees that go to the agent's team.
+    pub(super) passed_down: Vec<NodeId>,
+    pub(super) run: Option<Run>,
+    pub(super) leaves: BTreeMap<NodeId, Active>,
+    /// A leaf that is not repeatable has started, so the lot cannot be handed back.
+    pub(super) committed: bool,
+    halt: Option<Event>,
+    entries: u32,
+    stored: usize,
+}
+
+impl Lot {
+    pub fn new(spec: Spec, platforms: &Platforms, leads: bool, now: Duration) -> Self {
+        let tree = &spec.tree;
+        let names = tree.leaves(0).filter(|&leaf| tree[leaf].kind.is_action()).map(|leaf| tree[leaf].name.as_str());
+        let names: BTreeSet<&str> = names.collect();
+        let actions = || names.iter().filter_map(|name| platforms.action(name));
+        let once = names.iter().filter(|name| platforms.action(name).is_none_or(|action| !action.repeatable));
+        let once: BTreeSet<String> = once.map(|name| name.to_string()).collect();
+        let of_task = tree.subtree(0).filter_map(|node| tree[node].on_lease_loss).max();
+        let by_default = if once.is_empty() { OnLeaseLoss::Hold } else { OnLeaseLoss::Finish };
+        Self {
+            resources: actions()
+                .flat_map(|action| action.resources.clone())
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect(),
+            policy: of_task.or_else(|| actions().filter_map(|action| action.on_lease_loss).max()).unwrap_or(by_default),
+            once,
+            age: Age::new(spec.age, now),
+            log: Vec::new(),
+            want: if spec.id.epoch == 0 { Want::Run } else { Want::Wait },
+            serial: 0,
+            lease_until: if spec.id.epoch == 0 { Duration::MAX } else { Duration::ZERO },
+            reserved_at: now,
+            unconfirmed: false,
+            ready: false,
+            note: String::new(),
+            acked: 0,
+            sent: 0,
+            checking: false,
+            paused: false,
+            passed_down: if leads { Estimator::foreign_parts(platforms, tree) } else { Vec::new() },
+            run: None,
+            leaves: BTreeMap::new(),
+            committed: false,
+            halt: None,
+            entries: 0,
+            stored: 0,
+            spec,
+        }
+    }
+
+    /// Rebuilds a lot from its journal entries, in order.
+    pub fn restore(entries: &[&[u8]], platforms: &Platforms, leads: bool, now: Duration) -> Result<Self, String> {
+        let read =
+            entries.iter().map(|bytes| serde_json::from_slice::<Entry>(bytes).map_err(|cause| cause.to_string()));
+        let mut read = read.collect::<Result<Vec<_>, _>>()?;
+        let spec = read.first_mut().and_then(|entry| entry.spec.take()).ok_or("its first entry is missing")?;
+        let mut lot = Self::new(spec, platforms, leads, now);
+        for event in read.into_iter().flat_map(|entry| entry.events) {
+            lot.spec.tree.get(event.node as usize).ok_or("an event names no node")?;
+            lot.age = Age::new(time::seconds(event.at), now);
+            lot.apply(event);
+        }
+        for (&node, leaf) in &mut lot.leaves {
+            if matches!(leaf.stage, Stage::Acting(_)) && !matches!(lot.spec.tree[node].kind, Kind::Wait(_)) {
+                leaf.stage = Stage::Interrupted { asked: false };
+            }
+        }
+        (lot.entries, lot.stored, lot.unconfirmed) = (entries.len() as u32, lot.log.len(), !lot.is_plain());
+        Ok(lot)
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.spec.id.epoch == 0
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.run.is_some()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.log.last().is_some_and(|event| event.kind() == EventKind::Ended)
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.halt.is_some()
+    }
+
+    pub fn phase(&self) -> Phase {
+        match self.want {
+            _ if self.has_ended() => Phase::Ended,
+            _ if self.is_halted() || self.leaves.values().any(|leaf| leaf.stop) => Phase::Stopping,
+            Want::Run | Want::Pause => Phase::Granted,
+            _ if self.ready => Phase::Ready,
+            _ => Phase::Queued,
+        }
+    }
+
+    pub fn progress(&self) -> impl Iterator<Item = (NodeId, f64)> {
+        self.leaves.iter().filter_map(|(&node, leaf)| Some((node, leaf.progress?)))
+    }
+
+    /// The same on every attempt at this round of the leaf, on any agent.
+    pub fn key(&self, node: NodeId) -> String {
+        let Spec { id, path, tree, round, .. } = &self.spec;
+        let key = format!("{}{path}{}", id.mission, tree.path(node));
+        match (*round, self.round(node)) {
+            (0, 0) => key,
+            (outer, inner) => format!("{key}#{outer}.{inner}"),
+        }
+    }
+
+    pub(super) fn round(&self, node: NodeId) -> u32 {
+        self.run.as_ref().map_or(0, |run| run.round(node))
+    }
+
+    pub(super) fn is_once(&self, node: NodeId) -> bool {
+        self.passed_down.contains(&node) || self.once.contains(&self.spec.tree[node].name)
+    }
+
+    /// Stops the lot. `ending` is how it then ends: stopped on orders, or returned if the agent gives up.
+    pub fn halt(&mut self, ending: Ending, why: &str, now: Duration) {
+        if !self.has_ended() && !self.is_halted() {
+            self.record(if self.has_begun() { EventKind::Halted } else { EventKind::Ended }, 0, ending, why, now);
+        }
+    }
+
+    pub(super) fn record(&mut self, kind: EventKind, node: NodeId, ending: Ending, message: &str, now: Duration) {
+        let (at, round) = (self.age.at(now).as_secs_f64(), self.round(node));
+        self.apply(Event {
+            kind: kind.into(),
+            at,
+            node: node as u32,
+            round,
+            ending: ending.into(),
+            message: clip(message),
+        });
+    }
+
+    fn apply(&mut self, event: Event) {
+        let (node, at) = (event.node as NodeId, time::seconds(event.at));
+        let mut stage = None;
+        match (event.kind(), &mut self.run) {
+            (EventKind::Began, run) => {
+                *run = Some(Run::start(self.spec.tree.clone(), Split::at(&self.passed_down), at))
+            }
+            (EventKind::Started, _) => {
+                self.committed |= self.is_once(node);
+                stage = Some(Stage::Acting(at));
+            }
+            (EventKind::Doubted, _) => stage = Some(Stage::Doubted(self.log.len() as u32)),
+            (EventKind::Reset, _) => stage = Some(Stage::Pending),
+            (EventKind::Finished, Some(run)) => {
+                self.leaves.remove(&node);
+                run.finish(node, outcome(event.ending(), node), at);
+            }
+            (EventKind::Woke, Some(run)) => run.wake(at.max(run.next_timer().unwrap_or_default())),
+            (EventKind::Halted, Some(run)) => {
+                run.stop(at);
+                self.halt = Some(event.clone());
+            }
+            _ => {}
+        }
+        if let (Some(stage), Some(leaf)) = (stage, self.leaves.get_mut(&node)) {
+            leaf.stage = stage;
+        }
+        self.log.push(event);
+        while let Some(step) = self.run.as_mut().and_then(Run::step) {
+            match step {
+                Step::Start(node) => {
+                    let (stop, live, told, watchdog, hung, progress) = Default::default();
+                    self.leaves
+                        .insert(node, Active { stage: Stage::Pending, stop, live, told, watchdog, hung, progress });
+                }
+                Step::Stop(node) => self.leaves.get_mut(&node).into_iter().for_each(|leaf| leaf.stop = true),
+                Step::Skip(_) => {}
+            }
+        }
+    }
+
+    /// Ends the lot if its tree has ended.
+    pub(super) fn conclude(&mut self, now: Duration) {
+        let Some(outcome) = self.run.as_ref().and_then(Run::outcome).filter(|_| !self.has_ended()) else { return };
+        let (ending, message) = match (outcome, &self.halt) {
+            (Outcome::Succeeded, _) => (Ending::Succeeded, String::new()),
+            (Outcome::Failed(node, cause), _) => {
+                let last =
+                    self.log.iter().rfind(|event| event.kind() == EventKind::Finished && event.node as NodeId == node);
+                let message =
+                    explain(&self.spec.tree, &self.spec.path, node, cause, last.map_or("", |event| &event.message));
+                (if cause == Cause::Unmet { Ending::Unmet } else { Ending::Failed }, message)
+            }
+            (Outcome::Stopped, Some(halt)) if halt.ending() == Ending::Returned && self.committed => {
+                (Ending::Failed, halt.message.clone())
+            }
+            (Outcome::Stopped, Some(halt)) => (halt.ending(), halt.message.clone()),
+            (Outcome::Stopped, None) => (Ending::Failed, "a leaf stopped without being told to".into()),
+        };
+        self.record(EventKind::Ended, 0, ending, &message, now);
+    }
+
+    /// Adds what is new to the journal.
+    pub fn store(&mut self, batch: &mut Batch) {
+        if self.entries == 0 || self.stored < self.log.len() {
+            let entry = Entry {
+                spec: (self.entries == 0).then(|| self.spec.clone()),
+                events: self.log[self.stored..].to_vec(),
+            };
+            batch.put(self.entry_key(self.entries), &entry);
+            (self.entries, self.stored) = (self.entries + 1, self.log.len());
+        }
+    }
+
+    pub fn erase(&self, batch: &mut Batch) {
+        (0..self.entries).for_each(|entry| batch.delete(self.entry_key(entry)));
+    }
+
+    /// The stamp comes first so that new entries are neighbours in the store.
+    fn entry_key(&self, entry: u32) -> String {
+        let LotId { mission, lot, epoch } = self.spec.id;
+        format!("lot/{:012x}.{}.{lot}.{epoch:x}/{entry:06x}", self.spec.rank.stamp, mission.simple())
+    }
+}
+
+/// An ending on the wire as the interpreter's outcome for `node`.
+pub(crate) fn outcome(ending: Ending, node: NodeId) -> Outcome {
+    match ending {
+        Ending::Succeeded => Outcome::Succeeded,
+        Ending::Stopped => Outcome::Stopped,
+        Ending::Unmet => Outcome::Failed(node, Cause::Unmet),
+        Ending::Failed | Ending::None | Ending::Returned => Outcome::Failed(node, Cause::Leaf),
+    }
+}
+
+/// Why a tree failed, given what its failed leaf said.
+pub(crate) fn explain(tree: &Tree, prefix: &str, node: NodeId, cause: Cause, said: &str) -> String {
+    let what = tree.describe(node, prefix);
+    match (cause, &tree[node].kind) {
+        (Cause::TimedOut, Kind::Timeout(limit)) => format!("{what} ran out after {}", time::show(*limit)),
+        (Cause::TooLate, _) => {
+            format!("{what} missed its `latest` start at {}", time::show(tree[node].limits.latest.unwrap_or_default()))
+        }
+        _ if said.is_empty() => format!("{what} failed"),
+        _ => format!("{what} failed: {said}"),
+    }
+}

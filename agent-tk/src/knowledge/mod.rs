@@ -1,0 +1,126 @@
+//! An agent's facts: what sensors and `set-fact` write, and what `if`, `check` and `wait-for` read.
+//!
+//! ```
+//! use agent_tk::{FactKey, Knowledge};
+//!
+//! # tokio::runtime::Runtime::new().unwrap().block_on(async {
+//! let knowledge = Knowledge::in_memory();
+//! let moisture = FactKey::new("soil", "moisture");
+//! knowledge.set(&moisture, 41).await?;
+//! knowledge.set(&moisture, 28).await?;
+//! assert_eq!(knowledge.value(&moisture).await?, Some(28.into()));
+//! assert_eq!(knowledge.history(&moisture).await?.len(), 2);
+//! # Ok::<(), agent_tk::Error>(()) }).unwrap();
+//! ```
+
+mod fact;
+mod local;
+
+pub use fact::{Change, Fact, FactId, Pattern, Sample, Statement, Term};
+pub(crate) use local::Local;
+
+use crate::{Error, FactKey};
+use serde_json::Value;
+use std::sync::{Arc, OnceLock};
+use tokio::sync::broadcast;
+
+/// How many changes a watcher may fall behind before it is told that it has lagged.
+const WATCH_BACKLOG: usize = 1024;
+
+/// Where facts are kept.
+#[async_trait::async_trait]
+pub trait Backend: Send + Sync + 'static {
+    /// Applies all of `changes` or none, and returns what each did.
+    async fn apply(&self, changes: Vec<Change>) -> Result<Vec<Update>, Error>;
+
+    /// The facts that match, in the order of their subjects and relations.
+    async fn query(&self, pattern: &Pattern) -> Result<Vec<Fact>, Error>;
+
+    /// The recent values of a fact, oldest first.
+    async fn history(&self, fact: FactId) -> Result<Vec<Sample>, Error>;
+}
+
+/// A change that has been made.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Update {
+    /// The fact is new, or has a new value.
+    Written(Fact),
+    /// The fact is gone.
+    Removed(Fact),
+}
+
+/// A knowledge base. Clones share it.
+#[derive(Clone)]
+pub struct Knowledge {
+    backend: Arc<dyn Backend>,
+    /// Made on first use, since a channel's slots are allocated at once.
+    updates: Arc<OnceLock<broadcast::Sender<Arc<Update>>>>,
+    /// Tells the agent which facts exist, so that it knows which conditions it can accept.
+    pub(crate) observer: Option<Arc<dyn Fn(FactKey) + Send + Sync>>,
+}
+
+impl Knowledge {
+    /// A knowledge base on `backend`.
+    pub fn new(backend: impl Backend) -> Self {
+        Self { backend: Arc::new(backend), updates: Arc::default(), observer: None }
+    }
+
+    /// A knowledge base that ends with the process.
+    pub fn in_memory() -> Self {
+        Self::new(Local::default())
+    }
+
+    /// Applies all of `changes` or none, and returns what each did.
+    pub async fn apply(&self, changes: Vec<Change>) -> Result<Vec<Update>, Error> {
+        let updates = self.backend.apply(changes).await?;
+        for update in &updates {
+            if let (Update::Written(fact), Some(observer)) = (update, &self.observer) {
+                fact.key().into_iter().for_each(&**observer);
+            }
+            if let Some(watchers) = self.updates.get() {
+                let _ = watchers.send(Arc::new(update.clone()));
+            }
+        }
+        Ok(updates)
+    }
+
+    /// Gives `key` one value, replacing any other.
+    pub async fn set(&self, key: &FactKey, value: impl Into<Value>) -> Result<(), Error> {
+        self.apply(vec![Change::Set(Statement::of(key, value))]).await.map(drop)
+    }
+
+    /// The facts that match.
+    pub async fn query(&self, pattern: &Pattern) -> Result<Vec<Fact>, Error> {
+        self.backend.query(pattern).await
+    }
+
+    /// The latest fact with this subject and relation.
+    pub async fn get(&self, key: &FactKey) -> Result<Option<Fact>, Error> {
+        Ok(self.query(&Pattern::of(key)).await?.pop())
+    }
+
+    /// The value of the latest fact with this subject and relation.
+    pub async fn value(&self, key: &FactKey) -> Result<Option<Value>, Error> {
+        Ok(self.get(key).await?.map(|fact| fact.value.to_value()))
+    }
+
+    /// The recent values of `key`, oldest first.
+    pub async fn history(&self, key: &FactKey) -> Result<Vec<Sample>, Error> {
+        match self.get(key).await? {
+            Some(fact) => self.backend.history(fact.id).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Every change from now on. A slow watcher never holds up a writer: past 1,024 changes it is told that it lagged.
+    pub fn watch(&self) -> broadcast::Receiver<Arc<Update>> {
+        self.updates.get_or_init(|| broadcast::Sender::new(WATCH_BACKLOG)).subscribe()
+    }
+}
+
+impl std::fmt::Debug for Knowledge {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Knowledge")
+    }
+}

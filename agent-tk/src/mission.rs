@@ -1,0 +1,205 @@
+//! What a requester tells its users about missions and agents. The JSON of these types is that of the services.
+
+use crate::tst::Point;
+use crate::{Action, Name};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::fmt;
+use uuid::Uuid;
+
+/// How a mission stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum MissionState {
+    /// It is waiting for an agent.
+    #[default]
+    Pending,
+    /// It has its agents and has not started. With a plain bidder, which reports nothing, it ends here.
+    Assigned,
+    /// It has started.
+    Running,
+    /// It starts no further leaf until it is resumed.
+    Paused,
+    /// It is waiting for leaves to stop.
+    Stopping,
+    /// Nobody knows whether some leaf was done. It waits for the agent, or for `resolve`.
+    InDoubt,
+    /// It is done.
+    Succeeded,
+    /// It failed.
+    Failed,
+    /// It was cancelled, and has stopped.
+    Cancelled,
+    /// Nobody could do it, and nothing ran.
+    Rejected,
+}
+
+/// How a leaf stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LeafState {
+    /// It has not started.
+    #[default]
+    Pending,
+    /// It has started.
+    Running,
+    /// Nobody knows whether it was done.
+    InDoubt,
+    /// It is done.
+    Succeeded,
+    /// It failed.
+    Failed,
+    /// It was stopped.
+    Cancelled,
+    /// The mission ended without starting it.
+    Skipped,
+}
+
+/// An operator's word on leaves in doubt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resolution {
+    /// They were done.
+    Done,
+    /// They were not done, and should run.
+    Retry,
+    /// They count as failed.
+    Fail,
+}
+
+macro_rules! display_as_in_json {
+    ($($type:ty),*) => {$(
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+display_as_in_json!(MissionState, LeafState, Resolution);
+
+/// A mission as its requester knows it. Times are seconds from submission.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct MissionRecord {
+    /// Its id.
+    pub id: Uuid,
+    /// The root's label or name.
+    pub name: String,
+    /// How it stands.
+    pub state: MissionState,
+    /// Whether it will change no more.
+    pub ended: bool,
+    /// Why it was refused, failed or is waiting; empty otherwise.
+    pub message: String,
+    /// The agents that hold it or did it.
+    pub agents: Vec<Name>,
+    /// The offers of its last auction, best first.
+    pub offers: Vec<Offer>,
+    /// Why the other agents made none.
+    pub declines: Vec<Decline>,
+    /// Its leaves in the order of the tree. In an event, only those that changed; in a list, none.
+    pub leaves: Vec<LeafRecord>,
+    /// When it was submitted, in seconds since 1970 by the requester's clock.
+    pub submitted_at: f64,
+    /// The time from then until this record, or until its end.
+    pub elapsed_s: f64,
+    /// The tree as it is run, in a dry run and in the status of an open mission.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree: Option<Value>,
+}
+
+/// An agent's offer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Offer {
+    /// The agent.
+    pub agent: Name,
+    /// Seconds until it would finish, its queue included. For a split mission, all the parts that it can do.
+    pub cost: f64,
+}
+
+/// Why an agent made no offer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Decline {
+    /// The agent.
+    pub agent: Name,
+    /// The cause.
+    pub reason: String,
+}
+
+/// One leaf of a mission. In a loop, its latest round.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct LeafRecord {
+    /// Its JSON pointer.
+    pub path: String,
+    /// Its name.
+    pub name: String,
+    /// Its label.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The agent that holds it or did it.
+    pub agent: Option<Name>,
+    /// How it stands.
+    pub state: LeafState,
+    /// When it started.
+    pub start_s: Option<f64>,
+    /// When it ended.
+    pub end_s: Option<f64>,
+    /// When the plan starts and ends the lot that it is part of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planned_s: Option<[f64; 2]>,
+    /// How far it has come, from 0 to 1, while it runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<f64>,
+    /// Why it failed, is in doubt or is waiting.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+/// An agent as a requester knows it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AgentRecord {
+    /// Its name.
+    pub name: Name,
+    /// Whether it has been heard within a lease.
+    pub online: bool,
+    /// Whether it has been taken out of service.
+    pub drained: bool,
+    /// The names of its actions.
+    pub actions: Vec<String>,
+    /// Where it was at its last heartbeat.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub position: Option<Point>,
+    /// The share of a full battery that it had then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub battery: Option<f64>,
+    /// The missions in its queue, running ones included.
+    pub queued: usize,
+    /// Its team.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub team: Option<Name>,
+    /// The shared locks that it holds. While it is not online they are suspect, and nobody else gets them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locks: Vec<String>,
+    /// Its actions in full.
+    #[serde(default)]
+    pub definitions: Vec<Action>,
+}
+
+/// A page of missions: open ones first, then ended ones, newest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MissionPage {
+    /// The missions, without their leaves.
+    pub missions: Vec<MissionRecord>,
+    /// How many there are on all pages.
+    pub total: usize,
+}

@@ -1,0 +1,109 @@
+//! The trait through which an agent acts on the world.
+
+mod context;
+mod registry;
+
+pub(crate) use context::Signal;
+pub use context::{Context, Surroundings};
+pub use registry::Platforms;
+
+use crate::tst::{Leaf, Point};
+use crate::{Action, FactKey, State};
+use std::time::Duration;
+
+/// Any error. Its text becomes the reason that users read, so `Err("the tank is empty".into())` will do.
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// A platform adapter: some actions, their estimates, and their execution.
+///
+/// Only [`actions`](Self::actions) and [`execute`](Self::execute) are required. A panic in an estimate is a refusal,
+/// and one in `execute` fails that leaf alone. `examples/first_adapter.rs` shows a whole adapter.
+#[async_trait::async_trait]
+pub trait Platform: Send + Sync + 'static {
+    /// What this adapter can do. It is asked once.
+    fn actions(&self) -> Vec<Action>;
+
+    /// Does `leaf`. When [`Context::stopped`] completes, make the platform safe and return an error soon; the
+    /// leaf's resources stay locked until then.
+    async fn execute(&self, leaf: &Leaf, context: &Context) -> Result<(), Failure>;
+
+    /// How long `leaf` takes from `state`, which it changes to the state at the end, so that estimates chain.
+    /// An error declines the task with that reason. `None` stands for the action's declared duration.
+    fn estimate(&self, _leaf: &Leaf, _state: &mut State) -> Result<Option<Duration>, Failure> {
+        Ok(None)
+    }
+
+    /// Whether [`estimate`](Self::estimate) returns within microseconds for this leaf, and so may run on the event
+    /// loop. Otherwise it gets a thread.
+    fn estimates_quickly(&self, _leaf: &Leaf) -> bool {
+        false
+    }
+
+    /// Sets what the adapter knows of the agent's state at the start, such as a full battery.
+    fn initial_state(&self, _state: &mut State) {}
+
+    /// How the platform travels, if in straight lines. With it, requesters plan routes for the agent.
+    fn travel(&self) -> Option<Travel> {
+        None
+    }
+
+    /// The facts that this adapter writes. Conditions on them are accepted before their first value.
+    fn facts(&self) -> Vec<FactKey> {
+        Vec::new()
+    }
+
+    /// After a restart: what became of a leaf that was running? [`Context::key`] is as it was then.
+    async fn recover(&self, _leaf: &Leaf, _context: &Context) -> Recovery {
+        Recovery::Unknown
+    }
+
+    /// Runs from the agent's start until it stops, for sensors and subscriptions. An error is logged.
+    async fn serve(&self, _surroundings: Surroundings) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Called last when the agent stops in order, to leave the platform safe.
+    async fn shut_down(&self) {}
+}
+
+/// What became of a leaf that a crash interrupted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Recovery {
+    /// Nobody knows. A repeatable leaf runs again, and any other is in doubt.
+    Unknown,
+    /// It had no effect, and may run.
+    NotStarted,
+    /// It was done.
+    Succeeded,
+    /// It failed, for this reason.
+    Failed(String),
+}
+
+/// The model of a vehicle that travels in straight lines.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Travel {
+    /// Metres a second.
+    pub max_speed: f64,
+    /// Metres covered across a search lane.
+    pub sweep_width: f64,
+    /// The most that it carries; `None` for no bound.
+    pub capacity: Option<f64>,
+    /// Metres on a full battery; `None` for no bound.
+    pub range: Option<f64>,
+    /// Where it can charge.
+    pub chargers: Vec<Point>,
+    /// The time from empty to full.
+    pub charge_time: Duration,
+    /// Where `go-home` goes.
+    pub home: Option<Point>,
+}
+
+impl Travel {
+    /// A vehicle with a 20 m sweep, and no bound on its load or range.
+    pub fn new(max_speed: f64) -> Self {
+        let (capacity, range, chargers, charge_time, home) = Default::default();
+        Self { max_speed, sweep_width: 20.0, capacity, range, chargers, charge_time, home }
+    }
+}

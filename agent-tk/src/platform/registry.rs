@@ -1,0 +1,75 @@
+//! An agent's adapters, by the actions that they declare.
+
+use super::{Platform, Travel};
+use crate::tst::{Leaf, time};
+use crate::{Action, Error, FactKey, State};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+/// The adapters of one agent.
+#[derive(Default)]
+pub struct Platforms {
+    adapters: Vec<Arc<dyn Platform>>,
+    actions: BTreeMap<String, (Action, usize)>,
+    travel: Option<Travel>,
+}
+
+impl Platforms {
+    /// Fails if two adapters declare one action, or one declares a built-in node.
+    pub fn new(adapters: Vec<Arc<dyn Platform>>) -> Result<Self, Error> {
+        let mut actions = BTreeMap::new();
+        for (index, adapter) in adapters.iter().enumerate() {
+            for action in adapter.actions() {
+                let name = action.name.clone();
+                if name.is_empty() || crate::tst::BUILT_IN.contains(&name.as_str()) {
+                    return Err(Error::Setup(format!("{name:?} cannot be an action's name; it is empty or built in")));
+                } else if actions.insert(name.clone(), (action, index)).is_some() {
+                    return Err(Error::Setup(format!("the action {name} is declared twice")));
+                }
+            }
+        }
+        Ok(Self { travel: adapters.iter().find_map(|adapter| adapter.travel()), adapters, actions })
+    }
+
+    /// The declaration of an action.
+    pub fn action(&self, name: &str) -> Option<&Action> {
+        self.actions.get(name).map(|(action, _)| action)
+    }
+
+    /// The estimate of the adapter that declares `leaf`'s action.
+    pub fn estimate(&self, leaf: &Leaf, state: &mut State) -> Result<Duration, String> {
+        let (action, index) = self.actions.get(leaf.name()).ok_or_else(|| format!("has no action {}", leaf.name()))?;
+        match catch_unwind(AssertUnwindSafe(|| self.adapters[*index].estimate(leaf, state))) {
+            Ok(Ok(duration)) => Ok(duration.unwrap_or(action.duration).min(time::MAX_DURATION)),
+            Ok(Err(refusal)) => Err(refusal.to_string()),
+            Err(_) => Err("the adapter panicked while estimating".into()),
+        }
+    }
+
+    /// `state` with what the adapters know at the start.
+    pub fn initial_state(&self, mut state: State) -> State {
+        self.adapters.iter().for_each(|adapter| adapter.initial_state(&mut state));
+        state
+    }
+
+    /// The travel model of the first adapter that has one.
+    pub fn travel(&self) -> Option<&Travel> {
+        self.travel.as_ref()
+    }
+
+    pub(crate) fn actions(&self) -> impl Iterator<Item = &Action> {
+        self.actions.values().map(|(action, _)| action)
+    }
+
+    pub(crate) fn adapters(&self) -> &[Arc<dyn Platform>] {
+        &self.adapters
+    }
+
+    pub(crate) fn adapter(&self, action: &str) -> Option<&Arc<dyn Platform>> {
+        self.actions.get(action).map(|(_, index)| &self.adapters[*index])
+    }
+
+    pub(crate) fn facts(&self) -> impl Iterator<Item = FactKey> {
+        self.adapters.iter().flat_map(|adapter| adapter.facts())
+    }
+}

@@ -1,0 +1,271 @@
+//! The handle through which a program uses a running agent.
+
+use super::driver::{Command, Reply};
+use super::{AgentBuilder, Connection, wall_clock};
+use crate::delegation::{Input, Request, Submission};
+use crate::{
+    AgentRecord, Error, Knowledge, LiveState, MissionPage, MissionRecord, MissionState, Name, Resolution, Task,
+};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use tokio::sync::{broadcast, mpsc, oneshot, watch};
+use uuid::Uuid;
+
+/// How many events a listener may fall behind before it is told that it has lagged.
+const EVENT_BACKLOG: usize = 16_384;
+
+pub(super) struct Shared {
+    pub name: Name,
+    pub state: LiveState,
+    pub knowledge: Knowledge,
+    pub connection: Connection,
+    pub commands: mpsc::UnboundedSender<Command>,
+    pub events: OnceLock<broadcast::Sender<Arc<MissionRecord>>>,
+    pub exited: watch::Receiver<Option<Result<(), Error>>>,
+}
+
+/// Shuts the agent down when the program's last handle goes.
+struct Owner(mpsc::UnboundedSender<Command>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        let _ = self.0.send(Command::Input(Box::new(Input::ShutDown)));
+    }
+}
+
+/// A running agent. Clones share it, and it shuts down in order when the last is dropped.
+///
+/// A mission is named by its id or by a unique prefix of it.
+#[derive(Clone)]
+pub struct Agent {
+    pub(super) shared: Arc<Shared>,
+    owner: Option<Arc<Owner>>,
+}
+
+/// A task with the options of its delegation.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Delegation(Submission);
+
+impl Delegation {
+    /// Delegates `task` under its own `node_uuid` or `uuid`, or else under a fresh id.
+    pub fn new(task: impl TryInto<Task, Error: Into<Error>>) -> Result<Self, Error> {
+        let submitted = wall_clock();
+        Ok(Self::of(task.try_into().map_err(Into::into)?.submitted_at(submitted)?, submitted))
+    }
+
+    /// Like [`new`](Self::new), for a task that is still JSON.
+    pub fn read(task_type: crate::tst::TaskType, task: serde_json::Value) -> Result<Self, Error> {
+        let submitted = wall_clock();
+        Ok(Self::of(Task::read(task_type, task, submitted)?, submitted))
+    }
+
+    fn of(task: Task, submitted: Duration) -> Self {
+        Self(Submission {
+            id: task.uuid().unwrap_or_else(Uuid::new_v4),
+            task,
+            submitted,
+            until_finished: false,
+            dry_run: false,
+        })
+    }
+
+    /// Sets the mission's id. The same id with the same task finds the existing mission, and runs nothing.
+    pub fn id(self, id: Uuid) -> Self {
+        Self(Submission { id, ..self.0 })
+    }
+
+    /// Answers when the mission has ended or is in doubt, instead of when it is accepted.
+    pub fn until_finished(self, until_finished: bool) -> Self {
+        Self(Submission { until_finished, ..self.0 })
+    }
+
+    /// Collects the offers and plans, but awards nothing.
+    pub fn dry_run(self, dry_run: bool) -> Self {
+        Self(Submission { dry_run, ..self.0 })
+    }
+}
+
+impl Agent {
+    /// Starts to set up an agent. A name is 1 to 64 ASCII letters, digits, `-`, `_` or `.`.
+    pub fn builder(name: impl Into<String>) -> AgentBuilder {
+        AgentBuilder::new(name.into())
+    }
+
+    pub(super) fn new(shared: Shared) -> Self {
+        Self { owner: Some(Arc::new(Owner(shared.commands.clone()))), shared: Arc::new(shared) }
+    }
+
+    /// A handle for the agent's own tasks, which must not keep it alive.
+    pub(super) fn unowned(&self) -> Self {
+        Self { shared: self.shared.clone(), owner: None }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &Name {
+        &self.shared.name
+    }
+
+    /// Its position, velocity and battery.
+    pub fn state(&self) -> &LiveState {
+        &self.shared.state
+    }
+
+    /// Its facts.
+    pub fn knowledge(&self) -> &Knowledge {
+        &self.shared.knowledge
+    }
+
+    /// Its connection to the broker.
+    pub fn connection(&self) -> &Connection {
+        &self.shared.connection
+    }
+
+    /// Delegates a task to the best agents, this one included. It returns once the mission is stored and will be seen
+    /// through, and fails with [`Error::Rejected`] if nobody can do it.
+    pub async fn delegate(&self, task: impl TryInto<Task, Error: Into<Error>>) -> Result<Mission, Error> {
+        match self.submit(Delegation::new(task)?).await? {
+            record if record.state == MissionState::Rejected => Err(Error::Rejected(Box::new(record))),
+            record => Ok(Mission { agent: self.clone(), record }),
+        }
+    }
+
+    /// Delegates with options, and returns the record whatever its state. The request is queued at once, in the order
+    /// of the calls; so are those of the methods below.
+    pub fn submit(&self, delegation: Delegation) -> impl Future<Output = Result<MissionRecord, Error>> + use<> {
+        self.mission(Request::Delegate(Box::new(delegation.0)))
+    }
+
+    /// The record of a mission that this agent delegated.
+    pub fn status(&self, id: &str) -> impl Future<Output = Result<MissionRecord, Error>> + use<> {
+        self.mission(Request::Status(id.into()))
+    }
+
+    /// A mission's record once it has ended or is in doubt.
+    pub fn finished(&self, id: &str) -> impl Future<Output = Result<MissionRecord, Error>> + use<> {
+        self.mission(Request::Finished(id.into()))
+    }
+
+    /// Cancels a mission. It is `stopping` until every leaf has stopped and its clean-up has run.
+    pub fn cancel(&self, id: &str) -> impl Future<Output = Result<MissionRecord, Error>> + use<> {
+        self.mission(Request::Cancel(id.into()))
+    }
+
+    /// Pauses a mission: it starts no further leaf, and adapters that can hold still do.
+    pub fn pause(&self, id: &str) -> impl Future<Output = Result<MissionRecord, Error>> + use<> {
+        self.mission(Request::Pause(id.into(), true))
+    }
+
+    /// Resumes a paused mission.
+    pub fn resume(&self, id: &str) -> impl Future<Output = Result<MissionRecord, Error>> + use<> {
+        self.mission(Request::Pause(id.into(), false))
+    }
+
+    /// Settles a mission's leaves in doubt: all of them, or those at or below the JSON pointer `path`.
+    pub fn resolve(
+        &self,
+        id: &str,
+        word: Resolution,
+        path: Option<&str>,
+    ) -> impl Future<Output = Result<MissionRecord, Error>> + use<> {
+        self.mission(Request::Resolve(id.into(), word, path.map(str::to_owned)))
+    }
+
+    /// Takes an agent out of service and moves its queued work, or with `false` puts it back.
+    pub fn drain(&self, agent: Name, drain: bool) -> impl Future<Output = Result<String, Error>> + use<> {
+        self.ask(
+            Request::Drain(agent, drain),
+            |reply| if let Reply::Done(message) = reply { Some(message) } else { None },
+        )
+    }
+
+    /// Up to `limit` missions, and at most 1,000, after the first `offset`.
+    pub fn missions(&self, offset: usize, limit: usize) -> impl Future<Output = Result<MissionPage, Error>> + use<> {
+        self.ask(
+            Request::List { offset, limit },
+            |reply| if let Reply::Missions(page) = reply { Some(page) } else { None },
+        )
+    }
+
+    /// The agents that this one has heard of. It starts to listen for them at its first request.
+    pub fn agents(&self) -> impl Future<Output = Result<Vec<AgentRecord>, Error>> + use<> {
+        self.ask(Request::Agents, |reply| if let Reply::Agents(agents) = reply { Some(agents) } else { None })
+    }
+
+    /// Every change, from now on, of the missions that this agent delegated. Each has only the leaves that changed.
+    pub fn events(&self) -> broadcast::Receiver<Arc<MissionRecord>> {
+        self.shared.events.get_or_init(|| broadcast::Sender::new(EVENT_BACKLOG)).subscribe()
+    }
+
+    /// Stops in order: queued work is handed back, running leaves are stopped, and clean-up runs.
+    pub async fn shut_down(&self) -> Result<(), Error> {
+        drop(Owner(self.shared.commands.clone()));
+        self.stopped().await
+    }
+
+    /// Completes when the agent has stopped: in order, or because its disk failed or its name is in use.
+    pub async fn stopped(&self) -> Result<(), Error> {
+        let outcome =
+            self.shared.exited.clone().wait_for(Option::is_some).await.ok().and_then(|outcome| outcome.clone());
+        outcome.unwrap_or_else(|| Err(Error::Stopped(format!("{} ended unexpectedly", self.name()))))
+    }
+
+    fn mission(&self, request: Request) -> impl Future<Output = Result<MissionRecord, Error>> + use<> {
+        self.ask(request, |reply| if let Reply::Mission(record) = reply { Some(*record) } else { None })
+    }
+
+    fn ask<T>(
+        &self,
+        request: Request,
+        expected: fn(Reply) -> Option<T>,
+    ) -> impl Future<Output = Result<T, Error>> + use<T> {
+        let (answer, answered) = oneshot::channel();
+        let _ = self.shared.commands.send(Command::Request(request, answer));
+        let (name, owner) = (self.name().clone(), self.owner.clone());
+        async move {
+            let reply = answered.await.ok().transpose()?.and_then(expected);
+            drop(owner);
+            reply.ok_or_else(|| Error::Stopped(format!("{name} has stopped")))
+        }
+    }
+}
+
+impl std::fmt::Debug for Agent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Agent {}", self.name())
+    }
+}
+
+/// A mission that has been accepted.
+#[derive(Clone, Debug)]
+pub struct Mission {
+    agent: Agent,
+    record: MissionRecord,
+}
+
+impl Mission {
+    /// Its id.
+    pub fn id(&self) -> Uuid {
+        self.record.id
+    }
+
+    /// Its record when it was accepted.
+    pub fn accepted(&self) -> &MissionRecord {
+        &self.record
+    }
+
+    /// Its record now.
+    pub async fn status(&self) -> Result<MissionRecord, Error> {
+        self.agent.status(&self.id().to_string()).await
+    }
+
+    /// Its record once it has ended or is in doubt. The state says how it went.
+    pub async fn finished(&self) -> Result<MissionRecord, Error> {
+        self.agent.finished(&self.id().to_string()).await
+    }
+
+    /// Cancels it.
+    pub async fn cancel(&self) -> Result<MissionRecord, Error> {
+        self.agent.cancel(&self.id().to_string()).await
+    }
+}

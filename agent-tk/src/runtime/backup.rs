@@ -1,0 +1,61 @@
+//! A whole store as lines of JSON: a header, one line for each entry, and a count that shows the file is whole.
+
+use super::folder::{COMMITS_KEY, FORMAT};
+use super::store::Shelf;
+use crate::Error;
+use crate::delegation::Write;
+use serde::{Deserialize, Serialize};
+use std::io::{self, BufRead};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Line {
+    AgentTkBackup(u32),
+    /// Every stored value is JSON, kept here as text so that it comes back byte for byte.
+    Entry(String, String),
+    End(usize),
+}
+
+pub(super) fn export(shelf: &Shelf, mut output: impl io::Write) -> Result<usize, Error> {
+    let failed = |cause: io::Error| Error::Setup(format!("cannot write the backup: {cause}"));
+    let mut put = |line: Line| {
+        serde_json::to_writer(&mut output, &line)
+            .map_err(io::Error::from)
+            .and_then(|()| writeln!(output))
+            .map_err(failed)
+    };
+    put(Line::AgentTkBackup(FORMAT))?;
+    let mut count = 0;
+    for entry in shelf.scan("") {
+        let (key, value) = entry?;
+        if key != COMMITS_KEY {
+            put(Line::Entry(key, String::from_utf8(value).map_err(|cause| shelf.damaged(cause))?))?;
+            count += 1;
+        }
+    }
+    put(Line::End(count))?;
+    output.flush().map_err(failed).map(|()| count)
+}
+
+/// Reads a whole backup before anything is written.
+pub(super) fn read(input: impl BufRead) -> Result<Vec<Write>, Error> {
+    let (mut writes, mut started) = (Vec::new(), false);
+    for (index, text) in input.lines().enumerate() {
+        let wrong = |cause: String| Error::Setup(format!("line {} of the backup: {cause}", index + 1));
+        let text = text.map_err(|cause| wrong(cause.to_string()))?;
+        let text = text.trim_start_matches('\u{feff}').trim();
+        if text.is_empty() {
+            continue;
+        }
+        match serde_json::from_str(text).map_err(|cause| wrong(format!("not part of an agent-tk backup: {cause}")))? {
+            Line::AgentTkBackup(FORMAT) if !started => started = true,
+            Line::AgentTkBackup(format) if !started => {
+                return Err(wrong(format!("it has format {format}, and this version reads {FORMAT}")));
+            }
+            Line::Entry(key, value) if started => writes.push(Write { key, value: Some(value.into_bytes()) }),
+            Line::End(count) if started && count == writes.len() => return Ok(writes),
+            _ => return Err(wrong("lines before it are missing or out of place".into())),
+        }
+    }
+    Err(Error::Setup("the backup is cut short: its last line is missing".into()))
+}

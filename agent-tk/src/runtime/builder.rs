@@ -1,0 +1,173 @@
+//! Sets an agent up and starts it.
+
+use super::agent::{Agent, Shared};
+use super::driver::{Command, Driver, publication};
+use super::{Broker, Connection, Host, wall_clock};
+use crate::delegation::{Boot, Config, Input, Node};
+use crate::knowledge::{Local, Pattern};
+use crate::{Error, Knowledge, LiveState, Name, Platform, Platforms, Point, Settings, State};
+use std::{path::PathBuf, sync::Arc};
+use tokio::sync::{mpsc, watch};
+
+/// An agent being set up. See [`Agent::builder`].
+#[must_use]
+pub struct AgentBuilder {
+    name: String,
+    platforms: Vec<Arc<dyn Platform>>,
+    takes_work: bool,
+    position: Option<Point>,
+    host: Option<Host>,
+    data_dir: Option<PathBuf>,
+    knowledge: Option<Knowledge>,
+    max_queue: Option<usize>,
+    team: Option<String>,
+    leads: Option<String>,
+    lock_keeper: Option<String>,
+    settings: Settings,
+}
+
+impl AgentBuilder {
+    pub(super) fn new(name: String) -> Self {
+        let (platforms, position, host, data_dir, knowledge, max_queue, team, leads, lock_keeper, settings) =
+            Default::default();
+        Self {
+            name,
+            platforms,
+            takes_work: true,
+            position,
+            host,
+            data_dir,
+            knowledge,
+            max_queue,
+            team,
+            leads,
+            lock_keeper,
+            settings,
+        }
+    }
+
+    /// Adds an adapter.
+    pub fn platform(self, platform: impl Platform) -> Self {
+        self.platforms([Arc::new(platform) as Arc<dyn Platform>])
+    }
+
+    /// Adds adapters that are already shared.
+    pub fn platforms(mut self, platforms: impl IntoIterator<Item = Arc<dyn Platform>>) -> Self {
+        self.platforms.extend(platforms);
+        self
+    }
+
+    /// The agent only delegates, and bids for nothing.
+    pub fn requester_only(self) -> Self {
+        Self { takes_work: false, ..self }
+    }
+
+    /// Where it starts.
+    pub fn position(self, position: Point) -> Self {
+        Self { position: Some(position), ..self }
+    }
+
+    /// Keeps its journal and facts in this folder. With neither this nor a host, it forgets them when it stops.
+    pub fn data_dir(self, path: impl Into<PathBuf>) -> Self {
+        Self { data_dir: Some(path.into()), ..self }
+    }
+
+    /// Runs it on a host that it shares with other agents.
+    pub fn host(self, host: &Host) -> Self {
+        Self { host: Some(host.clone()), ..self }
+    }
+
+    /// Keeps its facts here instead of in its data folder.
+    pub fn knowledge(self, knowledge: Knowledge) -> Self {
+        Self { knowledge: Some(knowledge), ..self }
+    }
+
+    /// The most missions that it queues; 256 by default.
+    pub fn max_queue(self, missions: usize) -> Self {
+        Self { max_queue: Some(missions), ..self }
+    }
+
+    /// It answers only the calls of this team's leader.
+    pub fn team(self, team: impl Into<String>) -> Self {
+        Self { team: Some(team.into()), ..self }
+    }
+
+    /// It bids for what this team can do too, and passes that down.
+    pub fn leads(self, team: impl Into<String>) -> Self {
+        Self { leads: Some(team.into()), ..self }
+    }
+
+    /// The one requester that keeps its shared locks; the delegation server by default.
+    pub fn lock_keeper(self, requester: impl Into<String>) -> Self {
+        Self { lock_keeper: Some(requester.into()), ..self }
+    }
+
+    /// How it delegates.
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// Starts the agent, and fails within a few seconds if the broker cannot be reached.
+    pub async fn connect(self, broker: &Broker) -> Result<Agent, Error> {
+        let agent = self.start(broker).await?;
+        match agent.connection().established().await {
+            Ok(()) => Ok(agent),
+            Err(unreachable) => agent.shut_down().await.and(Err(unreachable)),
+        }
+    }
+
+    /// Starts the agent whether or not the broker is there yet. It keeps trying, and logs why it cannot connect.
+    pub async fn start(self, broker: &Broker) -> Result<Agent, Error> {
+        let (config, state) = self.config()?;
+        let host = match (self.host, self.data_dir) {
+            (Some(_), Some(_)) => return Err(Error::Setup("give an agent a host or a data folder, not both".into())),
+            (Some(host), None) => host,
+            (None, Some(path)) => Host::open(path)?,
+            (None, None) => Host::temporary()?,
+        };
+        let (name, platforms) = (config.name.clone(), config.platforms.clone().unwrap_or_default());
+        let (seat, journal) = (host.admit(&name)?, host.shelf(&name, "journal"));
+        let entries: Vec<_> = Node::LOADED.iter().flat_map(|prefix| journal.scan(prefix)).collect::<Result<_, _>>()?;
+        let boot = Boot { entropy: uuid::Uuid::new_v4().as_u64_pair().1, wall: wall_clock() };
+        let mut node = Node::start(config, boot, &entries).map_err(|cause| journal.damaged(cause))?;
+        let mut first = node.flush(std::time::Duration::ZERO);
+        journal.commit(std::mem::take(&mut first.writes)).await?;
+
+        let (commands, inbox) = mpsc::unbounded_channel();
+        let mut knowledge =
+            self.knowledge.map_or_else(|| Local::open(host.shelf(&name, "knowledge")).map(Knowledge::new), Ok)?;
+        let tell = commands.clone();
+        let observer = move |key| drop(tell.send(Command::Input(Box::new(Input::FactKnown(key)))));
+        knowledge.query(&Pattern::default()).await?.iter().filter_map(|fact| fact.key()).for_each(&observer);
+        knowledge.observer = Some(Arc::new(observer));
+
+        let adapters = tokio::runtime::Handle::current();
+        let _on_the_event_loop = host.handle().enter();
+        let connection = Connection::start(broker, &name, Some(publication(&node.will())), true)?;
+        let (exit, exited) = watch::channel(None);
+        let (state, events) = (LiveState::new(state), Default::default());
+        let agent = Agent::new(Shared { name, state, knowledge, connection, commands, events, exited });
+        let driver = Driver::new(node, agent.unowned(), platforms, journal, adapters)?;
+        host.spawn(async move {
+            let outcome = driver.run(first, inbox).await;
+            // The data folder is free before anyone hears of the end.
+            drop(seat);
+            exit.send_replace(Some(outcome));
+        });
+        Ok(agent)
+    }
+
+    /// The state machine's configuration and the first state, for a driver other than this runtime.
+    #[doc(hidden)]
+    pub fn config(&self) -> Result<(Config, State), Error> {
+        let platforms = Arc::new(Platforms::new(self.platforms.clone())?);
+        let position = self.position.map(Point::checked).transpose().map_err(Error::Setup)?;
+        let state = platforms.initial_state(State { position, ..State::default() });
+        let mut config = Config::new(self.name.parse()?, self.takes_work.then_some(platforms));
+        let name = |text: &Option<String>| text.as_deref().map(str::parse::<Name>).transpose();
+        (config.team, config.leads, config.settings) = (name(&self.team)?, name(&self.leads)?, self.settings.clone());
+        config.lock_keeper = name(&self.lock_keeper)?.unwrap_or(config.lock_keeper);
+        config.max_queue = self.max_queue.unwrap_or(config.max_queue);
+        Ok((config, state))
+    }
+}

@@ -1,0 +1,253 @@
+//! Drives one node with real time, a real broker and a real disk.
+
+use super::connection::{Publication, Status, Subscription};
+use super::executor::Executor;
+use super::{Agent, Shelf};
+use crate::delegation::{Answer, Batch, Effect, Input, LeafId, Node, Request, Source, Ticket};
+use crate::{AgentRecord, Error, MissionPage, MissionRecord, Platforms};
+use agent_tk_proto::{Encoding, Envelope};
+use std::collections::{HashMap, VecDeque};
+use std::{sync::Arc, time::Duration};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+
+/// The most inputs taken between two flushes. Taking many at once is what shares a sync among them.
+const MAX_INPUTS: usize = 512;
+/// The most requests that wait for an answer.
+const MAX_REQUESTS: usize = 65_536;
+
+pub(super) enum Command {
+    Input(Box<Input>),
+    Request(Request, oneshot::Sender<Result<Reply, Error>>),
+    /// The oldest batch that waits for the disk is on it.
+    Stored(Result<(), Error>),
+    /// News of the leaf's nth execution.
+    Leaf(LeafId, u64, Box<Input>),
+}
+
+pub(super) enum Reply {
+    Mission(Box<MissionRecord>),
+    Missions(MissionPage),
+    Agents(Vec<AgentRecord>),
+    Done(String),
+}
+
+pub(super) struct Driver {
+    node: Node,
+    agent: Agent,
+    journal: Shelf,
+    executor: Executor,
+    messages: Subscription,
+    started: Instant,
+    /// The effects of batches that wait for the disk, oldest first.
+    held: VecDeque<Vec<Effect>>,
+    askers: HashMap<Ticket, oneshot::Sender<Result<Reply, Error>>>,
+    tickets: u64,
+    exit: Option<Result<(), Error>>,
+}
+
+impl Driver {
+    pub fn new(
+        node: Node,
+        agent: Agent,
+        platforms: Arc<Platforms>,
+        journal: Shelf,
+        adapters: tokio::runtime::Handle,
+    ) -> Result<Self, Error> {
+        let messages = agent.connection().subscribe(&[] as &[&str], false)?;
+        let executor = Executor::new(agent.clone(), platforms, adapters);
+        let (held, askers) = Default::default();
+        Ok(Self {
+            node,
+            agent,
+            journal,
+            executor,
+            messages,
+            started: Instant::now(),
+            held,
+            askers,
+            tickets: 0,
+            exit: None,
+        })
+    }
+
+    pub async fn run(mut self, first: Batch, mut commands: mpsc::UnboundedReceiver<Command>) -> Result<(), Error> {
+        first.early.into_iter().chain(first.effects).for_each(|effect| self.apply(effect));
+        self.executor.start_adapters();
+        let mut status = self.agent.connection().status();
+        status.mark_changed();
+        let mut alarm = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
+        let outcome = loop {
+            tokio::select! {
+                biased;
+                Ok(()) = status.changed() => {
+                    let up = matches!(*status.borrow_and_update(), Status::Up(_));
+                    self.handle(if up { Input::Connected } else { Input::Disconnected });
+                }
+                Some(command) = commands.recv() => self.obey(command),
+                Some(message) = self.messages.next() => self.receive(message),
+                () = &mut alarm => {}
+            }
+            self.handle(Input::Observed(self.agent.state().get()));
+            std::iter::from_fn(|| commands.try_recv().ok()).take(MAX_INPUTS).for_each(|command| self.obey(command));
+            for _ in 0..MAX_INPUTS {
+                let Some(message) = self.messages.try_next() else { break };
+                self.receive(message);
+            }
+            if self.exit.is_none() {
+                let batch = self.node.flush(self.started.elapsed());
+                self.commit(batch);
+            }
+            if let Some(outcome) = self.exit.take() {
+                break outcome;
+            }
+            let due = self.started
+                + self
+                    .node
+                    .next_timer()
+                    .unwrap_or(Duration::MAX)
+                    .min(self.started.elapsed() + Duration::from_secs(3600));
+            if due != alarm.deadline() || alarm.is_elapsed() {
+                alarm.as_mut().reset(due);
+            }
+        };
+        let why = outcome.clone().err().unwrap_or_else(|| {
+            Error::Stopped(format!("{} is shutting down; ask again once it is back", self.agent.name()))
+        });
+        self.askers.drain().for_each(|(_, asker)| drop(asker.send(Err(why.clone()))));
+        self.executor.stop_adapters().await;
+        // Those who were just refused get a turn to pass it on before the connection goes.
+        tokio::task::yield_now().await;
+        self.agent.connection().close().await;
+        outcome
+    }
+
+    fn handle(&mut self, input: Input) {
+        self.node.handle(input, self.started.elapsed());
+    }
+
+    fn obey(&mut self, command: Command) {
+        match command {
+            Command::Input(input) => self.handle(*input),
+            Command::Leaf(id, number, input) if self.executor.is_current(id, number, &input) => self.handle(*input),
+            Command::Leaf(..) => {}
+            Command::Request(_, asker) if self.askers.len() >= MAX_REQUESTS => {
+                let _ = asker.send(Err(Error::Refused(format!(
+                    "the limit of {MAX_REQUESTS} waiting requests is reached; try again later"
+                ))));
+            }
+            Command::Request(request, asker) => {
+                self.tickets += 1;
+                self.askers.insert(Ticket(self.tickets), asker);
+                self.handle(Input::Request(Ticket(self.tickets), request));
+            }
+            Command::Stored(Ok(())) => {
+                self.held.pop_front().into_iter().flatten().for_each(|effect| self.apply(effect))
+            }
+            // Nothing that was promised on this batch may happen, so the agent stops.
+            Command::Stored(Err(cause)) => self.exit = Some(Err(cause)),
+        }
+    }
+
+    fn receive(&mut self, message: Publication) {
+        // A retained command is from the past, and may have been carried out already.
+        if message.retain {
+            return;
+        }
+        self.handle(Input::Observed(self.agent.state().get()));
+        match Envelope::decode(
+            &message.topic,
+            &message.payload,
+            Encoding::of(message.content_type.as_deref()),
+            message.correlation,
+        ) {
+            Ok(envelope) => self.handle(Input::Message(envelope)),
+            Err(cause) => {
+                tracing::warn!(agent = %self.agent.name(), "dropped a message on {:?}: {}", message.topic, crate::delegation::clip(&cause.to_string()))
+            }
+        }
+    }
+
+    fn commit(&mut self, batch: Batch) {
+        let Batch { early, writes, sync, effects, .. } = batch;
+        if sync {
+            let commands = self.agent.shared.commands.clone();
+            self.journal.queue(writes, Some(Box::new(move |result| drop(commands.send(Command::Stored(result))))));
+            self.held.push_back(Vec::new());
+        } else if !writes.is_empty() {
+            self.journal.queue(writes, None);
+        }
+        // A subscription promises nothing, and must come before the calls whose answers it is for.
+        let (subscriptions, effects): (Vec<_>, Vec<_>) =
+            effects.into_iter().partition(|effect| matches!(effect, Effect::Subscribe(_)));
+        subscriptions.into_iter().chain(early).for_each(|effect| self.apply(effect));
+        match self.held.back_mut() {
+            Some(held) => held.extend(effects),
+            None => effects.into_iter().for_each(|effect| self.apply(effect)),
+        }
+    }
+
+    fn apply(&mut self, effect: Effect) {
+        let connection = self.agent.connection();
+        match effect {
+            // The protocol sends again whatever the broker's absence loses.
+            Effect::Send(envelope) => match connection.publish(publication(&envelope)) {
+                Err(Error::Refused(cause)) => tracing::warn!(agent = %self.agent.name(), "{cause}"),
+                Ok(()) | Err(_) => {}
+            },
+            Effect::Subscribe(filters) => {
+                if let Err(cause) = connection.extend(&self.messages, &filters, false) {
+                    self.exit = Some(Err(cause));
+                }
+            }
+            Effect::Work(job) => {
+                let commands = self.agent.shared.commands.clone();
+                tokio::task::spawn_blocking(move || {
+                    drop(commands.send(Command::Input(Box::new(Input::Worked(job.run())))))
+                });
+            }
+            Effect::Execute(execution) => self.executor.execute(execution),
+            Effect::Recover(execution) => self.executor.recover(execution),
+            Effect::Stop(id) => self.executor.signal(id, crate::platform::Signal::Stop),
+            Effect::Pause(id, true) => self.executor.signal(id, crate::platform::Signal::Pause),
+            Effect::Pause(id, false) => self.executor.signal(id, crate::platform::Signal::Go),
+            Effect::Abandon(id) => self.executor.abandon(id),
+            Effect::Answer(ticket, answer) => {
+                let reply = self.reply(answer);
+                self.askers.remove(&ticket).into_iter().zip([reply]).for_each(|(asker, reply)| drop(asker.send(reply)));
+            }
+            Effect::Event(record) => self
+                .agent
+                .shared
+                .events
+                .get()
+                .into_iter()
+                .zip([record])
+                .for_each(|(events, it)| drop(events.send(Arc::new(it)))),
+            Effect::Exit(outcome) => self.exit = self.exit.take().or(Some(outcome.map_err(Error::Stopped))),
+        }
+    }
+
+    fn reply(&self, answer: Answer) -> Result<Reply, Error> {
+        let load = |key: &str| self.journal.get(key);
+        match answer {
+            Answer::Mission(source) => {
+                source.read(load).map(|record| Reply::Mission(Box::new(record))).map_err(Error::Refused)
+            }
+            Answer::Missions(sources, total) => Ok(Reply::Missions(Source::page(sources, total, load))),
+            Answer::Agents(agents) => Ok(Reply::Agents(agents)),
+            Answer::Done(message) => Ok(Reply::Done(message)),
+            Answer::Refused(cause) => Err(Error::Refused(cause)),
+        }
+    }
+}
+
+/// The protocol goes at QoS 0: it retries end to end, so acknowledgements from the broker would only add packets.
+pub(super) fn publication(envelope: &Envelope) -> Publication {
+    Publication {
+        response_topic: envelope.response_topic(),
+        correlation: envelope.correlation.clone(),
+        content_type: Some(envelope.encoding.content_type().into()),
+        ..Publication::new(envelope.topic(), envelope.payload())
+    }
+}

@@ -1,0 +1,205 @@
+//! Runs leaves as tasks: adapters' actions, and the built-in leaves that use the knowledge base.
+
+use super::Agent;
+use super::driver::Command;
+use crate::delegation::{Execution, Input, LeafId, LeafResult};
+use crate::knowledge::Update;
+use crate::platform::Signal;
+use crate::tst::{Condition, Kind, Leaf, time};
+use crate::{Context, Error, Knowledge, Platforms, Recovery, Surroundings};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use tokio::runtime::Handle;
+use tokio::sync::{broadcast::error::RecvError, watch};
+use tokio::task::{AbortHandle, JoinError, JoinSet};
+use tokio::time::timeout;
+
+/// The shortest time between two reports of one leaf's progress.
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
+/// How long an adapter may take to recover a leaf, or to shut down.
+const ADAPTER_PATIENCE: Duration = Duration::from_secs(30);
+
+struct Running {
+    number: u64,
+    signal: watch::Sender<Signal>,
+    task: AbortHandle,
+}
+
+pub(super) struct Executor {
+    agent: Agent,
+    platforms: Arc<Platforms>,
+    /// The runtime on which adapters run.
+    adapters: Handle,
+    running: HashMap<LeafId, Running>,
+    executions: u64,
+    services: JoinSet<()>,
+}
+
+impl Executor {
+    pub fn new(agent: Agent, platforms: Arc<Platforms>, adapters: Handle) -> Self {
+        Self { agent, platforms, adapters, running: HashMap::new(), executions: 0, services: JoinSet::new() }
+    }
+
+    pub fn start_adapters(&mut self) {
+        for adapter in self.platforms.adapters().iter().cloned() {
+            let agent = self.agent.clone();
+            let serve = async move {
+                if let Err(cause) = adapter.serve(Surroundings(agent.clone())).await {
+                    tracing::error!(agent = %agent.name(), "an adapter stopped serving: {cause}");
+                }
+            };
+            self.services.spawn_on(serve, &self.adapters);
+        }
+    }
+
+    /// Stops the leaves that still run, which only a failure of the agent itself leaves behind, then the adapters.
+    pub async fn stop_adapters(&mut self) {
+        for leaf in self.running.values() {
+            leaf.signal.send_replace(Signal::Stop);
+        }
+        let deadline = tokio::time::Instant::now() + ADAPTER_PATIENCE;
+        for (_, leaf) in self.running.drain() {
+            let _ = tokio::time::timeout_at(deadline, leaf.signal.closed()).await;
+            leaf.task.abort();
+        }
+        for adapter in self.platforms.adapters().iter().cloned() {
+            let _ = timeout(ADAPTER_PATIENCE, self.adapters.spawn(async move { adapter.shut_down().await })).await;
+        }
+        self.services.abort_all();
+    }
+
+    pub fn execute(&mut self, execution: Execution) {
+        let (id, leaf, adapter) =
+            (execution.id, execution.leaf.clone(), self.platforms.adapter(execution.leaf.name()).cloned());
+        let work = |context: Context| async move {
+            let result = match (adapter, leaf.kind().is_action()) {
+                (Some(adapter), _) => adapter.execute(&leaf, &context).await.map(|()| LeafResult::Succeeded),
+                (None, true) => Err(format!("the agent no longer has the action {}", leaf.name()).into()),
+                (None, false) => {
+                    context.unless_stopped(built_in(&leaf, context.knowledge())).await.and_then(|result| Ok(result?))
+                }
+            };
+            result.unwrap_or_else(|cause| LeafResult::Failed(cause.to_string()))
+        };
+        self.spawn(execution, work, move |result| {
+            Input::LeafEnded(id, result.unwrap_or_else(|cause| LeafResult::Failed(panicked(cause))))
+        });
+    }
+
+    pub fn recover(&mut self, execution: Execution) {
+        let (id, leaf, adapter) =
+            (execution.id, execution.leaf.clone(), self.platforms.adapter(execution.leaf.name()).cloned());
+        let work =
+            |context: Context| async move { timeout(ADAPTER_PATIENCE, adapter?.recover(&leaf, &context)).await.ok() };
+        self.spawn(execution, work, move |result| {
+            Input::Recovered(id, result.ok().flatten().unwrap_or(Recovery::Unknown))
+        });
+    }
+
+    fn spawn<F: Future<Output: Send + 'static> + Send + 'static>(
+        &mut self,
+        execution: Execution,
+        work: impl FnOnce(Context) -> F,
+        ending: impl FnOnce(Result<F::Output, JoinError>) -> Input + Send + 'static,
+    ) {
+        self.executions += 1;
+        let (id, number, commands) = (execution.id, self.executions, self.agent.shared.commands.clone());
+        let tell = move |input: Input| drop(commands.send(Command::Leaf(id, number, Box::new(input))));
+        let (report, reported) = (tell.clone(), Mutex::new(Instant::now()));
+        let progress = Box::new(move |fraction: f64| {
+            let mut last = reported.lock().unwrap_or_else(PoisonError::into_inner);
+            if last.elapsed() >= PROGRESS_INTERVAL {
+                *last = Instant::now();
+                report(Input::Progress(id, fraction));
+            }
+        });
+        let (sender, signal) = watch::channel(Signal::Go);
+        let (surroundings, started) = (Surroundings(self.agent.clone()), (Instant::now(), execution.mission_time));
+        let task = self.adapters.spawn(work(Context {
+            surroundings,
+            mission: id.mission(),
+            key: execution.key,
+            started,
+            signal,
+            progress,
+        }));
+        self.running.insert(id, Running { number, signal: sender, task: task.abort_handle() });
+        tokio::spawn(async move {
+            match task.await {
+                // Abandoned, or its runtime is going down: what became of it is unknown, so say nothing.
+                Err(cause) if cause.is_cancelled() => {}
+                result => tell(ending(result)),
+            }
+        });
+    }
+
+    /// Whether news is of the execution that is running, which then ends if the news is its end.
+    pub fn is_current(&mut self, id: LeafId, number: u64, news: &Input) -> bool {
+        let current = self.running.get(&id).is_some_and(|leaf| leaf.number == number);
+        if current && !matches!(news, Input::Progress(..)) {
+            self.running.remove(&id);
+        }
+        current
+    }
+
+    pub fn signal(&self, id: LeafId, signal: Signal) {
+        if let Some(leaf) = self.running.get(&id) {
+            leaf.signal.send_replace(signal);
+        }
+    }
+
+    pub fn abandon(&mut self, id: LeafId) {
+        if let Some(leaf) = self.running.remove(&id) {
+            leaf.task.abort();
+        }
+    }
+}
+
+fn panicked(cause: JoinError) -> String {
+    let payload = cause.try_into_panic().ok();
+    let text = payload
+        .as_ref()
+        .and_then(|it| it.downcast_ref::<String>().map(String::as_str).or_else(|| it.downcast_ref::<&str>().copied()));
+    format!("its adapter panicked: {}", text.unwrap_or("no message"))
+}
+
+async fn built_in(leaf: &Leaf, knowledge: &Knowledge) -> Result<LeafResult, Error> {
+    match leaf.kind() {
+        Kind::SetFact(key, value) => knowledge.set(key, value.clone()).await.map(|()| LeafResult::Succeeded),
+        Kind::If(condition) | Kind::Check(condition) => test(condition, knowledge).await,
+        Kind::WaitFor(condition, limit) => match timeout(*limit, wait_for(condition, knowledge)).await {
+            Ok(result) => result.map(|()| LeafResult::Succeeded),
+            Err(_) => Ok(LeafResult::Failed(format!("`{condition}` did not come true within {}", time::show(*limit)))),
+        },
+        _ => Ok(LeafResult::Succeeded),
+    }
+}
+
+async fn test(condition: &Condition, knowledge: &Knowledge) -> Result<LeafResult, Error> {
+    Ok(match knowledge.value(&condition.fact).await? {
+        Some(value) if condition.holds(&value) => LeafResult::Succeeded,
+        Some(value) => LeafResult::Unmet(format!("`{condition}` does not hold: it is {value}")),
+        // Taking the else branch on a missing reading would act on a guess.
+        None => LeafResult::Failed(format!("the fact `{}` has no value yet", condition.fact)),
+    })
+}
+
+async fn wait_for(condition: &Condition, knowledge: &Knowledge) -> Result<(), Error> {
+    let mut updates = knowledge.watch();
+    while test(condition, knowledge).await? != LeafResult::Succeeded {
+        // Each update is tested itself, so that a short pulse is not missed. After a lag, start from the present.
+        loop {
+            match updates.recv().await.as_deref() {
+                Ok(Update::Written(fact))
+                    if fact.key().as_ref() == Some(&condition.fact) && condition.holds(&fact.value.to_value()) =>
+                {
+                    return Ok(());
+                }
+                Ok(_) => {}
+                Err(RecvError::Lagged(_) | RecvError::Closed) => break,
+            }
+        }
+    }
+    Ok(())
+}

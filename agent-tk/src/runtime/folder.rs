@@ -1,0 +1,193 @@
+//! A data folder: its lock, its format version, and opening its database without harming a damaged one.
+//!
+//! ```text
+//! format    the format version; also the lock
+//! commits   how many commits are known to have reached the disk
+//! db/       the sled database
+//! ```
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+/// The format that this version reads and writes.
+pub(super) const FORMAT: u32 = 1;
+/// The database's own count of commits. sled takes damage for the torn end of its log and opens what comes before
+/// it, so a count below the one in the `commits` file is the only sign.
+pub(super) const COMMITS_KEY: &str = "commits";
+const CACHE_BYTES: u64 = 16 << 20;
+
+pub(super) struct Folder {
+    pub db: sled::Db,
+    pub commits: u64,
+    /// `None` for a temporary database.
+    files: Option<Files>,
+}
+
+struct Files {
+    _lock: File,
+    commits: File,
+    log: File,
+    blobs: PathBuf,
+    /// When the blobs' folder last changed, once that is long enough ago to trust its coarse clock.
+    blobs_changed: Option<SystemTime>,
+    newest_blob: u64,
+}
+
+impl Folder {
+    pub fn temporary() -> Result<Self, String> {
+        let db = config().temporary(true).open().map_err(|cause| cause.to_string())?;
+        Ok(Self { db, commits: 0, files: None })
+    }
+
+    pub fn open(path: &Path) -> Result<Self, String> {
+        let unusable = |cause: io::Error| format!("cannot be used: {cause}");
+        fs::create_dir_all(path).map_err(unusable)?;
+        let (live, spare) = (path.join("db"), path.join("db-before-opening"));
+        let lock = claim(path, live.exists())?;
+        let mut commits = open_file(&path.join("commits")).map_err(unusable)?;
+        let mut mark = [0; 8];
+        let expected = commits.read_exact(&mut mark).map_or(0, |()| u64::from_le_bytes(mark));
+        // Opening rewrites parts of a database, so keep a copy until it is known to be whole.
+        let _ = fs::remove_dir_all(&spare);
+        let existed = live.exists();
+        if existed && let Err(cause) = copy(&live, &spare) {
+            let _ = fs::remove_dir_all(&spare);
+            return Err(format!("cannot be checked, which needs room for a copy of it: {cause}"));
+        }
+        let (db, found) = match open_whole(&live, expected) {
+            Ok(opened) => opened,
+            Err(cause) if !existed && expected == 0 => return Err(format!("cannot be used: {cause}")),
+            Err(cause) => {
+                let _ = fs::remove_dir_all(&live);
+                let _ = fs::rename(&spare, &live);
+                return Err(format!("is damaged, and was left as it is: {cause}. Restore a backup into a new folder"));
+            }
+        };
+        let _ = fs::remove_dir_all(&spare);
+        for made in [live.join("conf"), live.clone(), path.to_owned()] {
+            File::open(made).and_then(|file| file.sync_all()).map_err(unusable)?;
+        }
+        let log = File::open(live.join("db")).map_err(unusable)?;
+        let files = Files { _lock: lock, commits, log, blobs: live.join("blobs"), blobs_changed: None, newest_blob: 0 };
+        Ok(Self { db, commits: found, files: Some(files) })
+    }
+
+    /// Puts everything written so far on the disk. sled's own flush stops at `sync_file_range`, which leaves data in
+    /// the drive's cache and a grown file's length unrecorded, and it never syncs the files of large values.
+    pub fn sync(&mut self) -> Result<(), String> {
+        let Some(files) = &mut self.files else { return Ok(()) };
+        self.db.flush().map_err(|cause| cause.to_string())?;
+        let synced = files.sync_blobs().and_then(|()| files.log.sync_data());
+        // The mark is a lower bound, so it needs no sync of its own.
+        let marked = synced
+            .and_then(|()| files.commits.rewind())
+            .and_then(|()| files.commits.write_all(&self.commits.to_le_bytes()));
+        marked.map_err(|cause| cause.to_string())
+    }
+}
+
+impl Files {
+    fn sync_blobs(&mut self) -> io::Result<()> {
+        let changed = fs::metadata(&self.blobs)?.modified()?;
+        if self.blobs_changed == Some(changed) {
+            return Ok(());
+        }
+        self.blobs_changed =
+            Some(changed).filter(|changed| changed.elapsed().is_ok_and(|age| age > Duration::from_secs(2)));
+        let before = self.newest_blob;
+        for entry in fs::read_dir(&self.blobs)? {
+            let entry = entry?;
+            // A blob is named by its place in the log.
+            let Some(number) =
+                entry.file_name().to_str().and_then(|name| name.parse().ok()).filter(|number| *number > before)
+            else {
+                continue;
+            };
+            match File::open(entry.path()) {
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+                blob => blob?.sync_data()?,
+            }
+            self.newest_blob = self.newest_blob.max(number);
+        }
+        if self.newest_blob > before { File::open(&self.blobs)?.sync_all() } else { Ok(()) }
+    }
+}
+
+fn config() -> sled::Config {
+    sled::Config::new().cache_capacity(CACHE_BYTES).flush_every_ms(None)
+}
+
+fn open_file(path: &Path) -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)
+}
+
+/// Locks the folder and checks its format, or marks a new folder with it.
+fn claim(path: &Path, has_data: bool) -> Result<File, String> {
+    let unusable = |cause: io::Error| format!("cannot be used: {cause}");
+    if has_data && !path.join("format").exists() {
+        return Err("has a `db` but no `format` file, so it is damaged or not agent-tk's; it was left as it is".into());
+    }
+    let mut file = open_file(&path.join("format")).map_err(unusable)?;
+    // A process that was just killed may hold the lock a moment longer.
+    let patience = Instant::now() + Duration::from_secs(1);
+    while let Err(error) = file.try_lock() {
+        match error {
+            TryLockError::WouldBlock if Instant::now() < patience => std::thread::sleep(Duration::from_millis(20)),
+            TryLockError::WouldBlock => {
+                return Err("is in use by another process; stop that, or choose another --data-dir".into());
+            }
+            TryLockError::Error(cause) => return Err(unusable(cause)),
+        }
+    }
+    let mut bytes = Vec::new();
+    (&file).take(64).read_to_end(&mut bytes).map_err(unusable)?;
+    match String::from_utf8_lossy(&bytes).trim().parse::<u32>() {
+        Ok(FORMAT) => Ok(file),
+        Ok(newer) if newer > FORMAT => {
+            Err(format!("has format {newer}, and this version reads up to {FORMAT}; upgrade agent-tk"))
+        }
+        _ if bytes.is_empty() && !has_data => {
+            writeln!(file, "{FORMAT}").and_then(|()| file.sync_all()).map(|()| file).map_err(unusable)
+        }
+        _ => Err("is damaged, and was left as it is: its `format` file holds no version".into()),
+    }
+}
+
+fn open_whole(path: &Path, expected: u64) -> Result<(sled::Db, u64), String> {
+    let opened = std::panic::catch_unwind(|| {
+        let patience = Instant::now() + Duration::from_secs(1);
+        let db = loop {
+            match config().path(path).open() {
+                // sled's threads keep its own lock for a moment after an earlier use in this process.
+                Err(sled::Error::Io(cause)) if cause.to_string().contains("lock") && Instant::now() < patience => {
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+                opened => break opened?,
+            }
+        };
+        let found = db.get(COMMITS_KEY)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or(0);
+        Ok((db, found))
+    });
+    match opened
+        .map_err(|_| "the database cannot be read".to_owned())?
+        .map_err(|cause: sled::Error| cause.to_string())?
+    {
+        (_, found) if found < expected => Err(format!("it holds {found} of {expected} commits")),
+        whole => Ok(whole),
+    }
+}
+
+fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir(to)?;
+    fs::read_dir(from)?.try_for_each(|entry| {
+        let entry = entry?;
+        let target = to.join(entry.file_name());
+        if entry.file_type()?.is_dir() {
+            copy(&entry.path(), &target)
+        } else {
+            fs::copy(entry.path(), target).map(drop)
+        }
+    })
+}

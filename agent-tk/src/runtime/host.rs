@@ -1,0 +1,107 @@
+//! What the agents of one process share: a data folder and an event loop.
+
+use super::backup;
+use super::store::{Shelf, Store};
+use crate::{Error, Name};
+use std::collections::BTreeSet;
+use std::io::{BufRead, Write};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
+
+/// The most estimates and plans that run at once.
+const WORKER_THREADS: usize = 32;
+
+/// A data folder and an event loop for any number of agents. Clones share them.
+#[derive(Clone)]
+pub struct Host(Arc<Inner>);
+
+struct Inner {
+    store: Arc<Store>,
+    handle: Handle,
+    names: Mutex<BTreeSet<Name>>,
+    /// Dropping it ends the event loop.
+    _running: oneshot::Sender<()>,
+}
+
+impl Host {
+    /// Opens or creates a data folder. Only one process can have it open.
+    pub fn open(data_dir: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::on(Store::open(Some(data_dir.as_ref()))?)
+    }
+
+    /// A host whose agents forget everything when the process ends. For trials and tests.
+    pub fn temporary() -> Result<Self, Error> {
+        Self::on(Store::open(None)?)
+    }
+
+    fn on(store: Arc<Store>) -> Result<Self, Error> {
+        let failed = |cause: std::io::Error| Error::Setup(format!("cannot start the event loop: {cause}"));
+        let runtime =
+            Builder::new_current_thread().enable_all().max_blocking_threads(WORKER_THREADS).build().map_err(failed)?;
+        let (handle, (running, ended)) = (runtime.handle().clone(), oneshot::channel());
+        let run = move || {
+            let _ = runtime.block_on(ended);
+            runtime.shutdown_background();
+        };
+        std::thread::Builder::new().name("agent-tk".into()).spawn(run).map_err(failed)?;
+        Ok(Self(Arc::new(Inner { store, handle, names: Mutex::default(), _running: running })))
+    }
+
+    /// Writes everything in a data folder that no process has open to `output`, and returns the number of entries.
+    pub fn export(data_dir: impl AsRef<Path>, output: impl Write) -> Result<usize, Error> {
+        let path = data_dir.as_ref();
+        if !path.join("db").is_dir() {
+            return Err(Error::Store { path: path.into(), cause: "holds no agent-tk data".into() });
+        }
+        backup::export(&Store::open(Some(path))?.shelf(""), output)
+    }
+
+    /// Fills a new data folder from what [`export`](Self::export) wrote, and returns the number of entries.
+    pub async fn restore(data_dir: impl AsRef<Path>, input: impl BufRead) -> Result<usize, Error> {
+        let (path, writes) = (data_dir.as_ref(), backup::read(input)?);
+        if path.join("db").exists() {
+            return Err(Error::Store {
+                path: path.into(),
+                cause: "already holds data; restore into a new folder".into(),
+            });
+        }
+        let (count, store) = (writes.len(), Store::open(Some(path))?);
+        store.shelf("").commit(writes).await.map(|()| count)
+    }
+
+    /// Runs a task on the event loop, next to the agents, which saves it a thread hop for each request.
+    /// It must never block.
+    pub fn spawn<F: Future<Output: Send + 'static> + Send + 'static>(
+        &self,
+        task: F,
+    ) -> tokio::task::JoinHandle<F::Output> {
+        self.0.handle.spawn(task)
+    }
+
+    pub(super) fn handle(&self) -> &Handle {
+        &self.0.handle
+    }
+
+    pub(super) fn shelf(&self, name: &Name, part: &str) -> Shelf {
+        self.0.store.shelf(&format!("{name}/{part}/"))
+    }
+
+    /// Reserves a name, since two agents on one journal would corrupt it.
+    pub(super) fn admit(&self, name: &Name) -> Result<Seat, Error> {
+        let fresh = self.0.names.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone());
+        fresh
+            .then(|| Seat(self.clone(), name.clone()))
+            .ok_or_else(|| Error::Setup(format!("two agents are named {name}")))
+    }
+}
+
+/// An agent's hold on its host and its name.
+pub(super) struct Seat(Host, Name);
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.0.names.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.1);
+    }
+}

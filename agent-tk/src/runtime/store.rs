@@ -1,0 +1,146 @@
+//! The one store of a process. One thread writes to it, and syncs once for all the commits that are waiting.
+
+use super::folder::{COMMITS_KEY, Folder};
+use crate::Error;
+use crate::delegation::Write;
+use serde::de::DeserializeOwned;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::{thread, time::Duration};
+use tokio::sync::oneshot;
+
+/// How long writes that only tidy up may wait for a commit to ride along with.
+const TIDY_DELAY: Duration = Duration::from_secs(1);
+
+type Done = Box<dyn FnOnce(Result<(), Error>) + Send>;
+
+struct Commit {
+    prefix: Arc<str>,
+    writes: Vec<Write>,
+    /// `None` if nobody waits for it.
+    done: Option<Done>,
+}
+
+pub(super) struct Store {
+    path: PathBuf,
+    db: sled::Db,
+    writer: Option<(mpsc::Sender<Commit>, thread::JoinHandle<()>)>,
+}
+
+impl Store {
+    /// Opens the folder at `path`, or with `None` a store that ends with the process.
+    pub fn open(path: Option<&Path>) -> Result<Arc<Self>, Error> {
+        let name = path.map_or_else(|| "(temporary)".into(), Path::to_owned);
+        let fail = |cause: String| Error::Store { path: name.clone(), cause };
+        let folder = path.map_or_else(Folder::temporary, Folder::open).map_err(fail)?;
+        let (db, (commits, queue), path) = (folder.db.clone(), mpsc::channel(), name.clone());
+        let writer = thread::Builder::new().name("agent-tk-store".into()).spawn(move || write(folder, &queue, &path));
+        let writer = Some((commits, writer.map_err(|cause| fail(cause.to_string()))?));
+        Ok(Arc::new(Self { path: name, db, writer }))
+    }
+
+    /// The keys that start with `prefix`.
+    pub fn shelf(self: &Arc<Self>, prefix: &str) -> Shelf {
+        Shelf { store: self.clone(), prefix: prefix.into() }
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        // Closing the channel ends the writer, which frees the folder for the next process.
+        if let Some((commits, writer)) = self.writer.take() {
+            drop(commits);
+            let _ = writer.join();
+        }
+    }
+}
+
+/// One owner's part of the store.
+#[derive(Clone)]
+pub(crate) struct Shelf {
+    store: Arc<Store>,
+    prefix: Arc<str>,
+}
+
+impl Shelf {
+    pub fn get(&self, key: &str) -> Option<Vec<u8>> {
+        self.store.db.get(format!("{}{key}", self.prefix)).ok().flatten().map(|bytes| bytes.to_vec())
+    }
+
+    /// The entries whose keys start with `prefix`, in order.
+    pub fn scan(&self, prefix: &str) -> impl Iterator<Item = Result<(String, Vec<u8>), Error>> + '_ {
+        self.store.db.scan_prefix(format!("{}{prefix}", self.prefix)).map(|entry| {
+            let (key, value) = entry.map_err(|cause| self.damaged(cause))?;
+            Ok((String::from_utf8_lossy(&key[self.prefix.len()..]).into_owned(), value.to_vec()))
+        })
+    }
+
+    /// The values whose keys start with `prefix`, in order.
+    pub fn read_all<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<T>, Error> {
+        let read = |(key, bytes): (String, Vec<u8>)| {
+            serde_json::from_slice(&bytes).map_err(|cause| self.damaged(format!("the entry {key}: {cause}")))
+        };
+        self.scan(prefix).map(|entry| entry.and_then(read)).collect()
+    }
+
+    pub fn damaged(&self, cause: impl std::fmt::Display) -> Error {
+        Error::Store {
+            path: self.store.path.clone(),
+            cause: format!("is damaged: {cause}. Restore a backup into a new folder"),
+        }
+    }
+
+    /// Queues `writes` now. The future completes once all of them are on the disk.
+    pub fn commit(&self, writes: Vec<Write>) -> impl Future<Output = Result<(), Error>> + use<> {
+        let (done, outcome) = oneshot::channel();
+        self.queue(writes, Some(Box::new(move |result| drop(done.send(result)))));
+        let path = self.store.path.clone();
+        async move {
+            outcome
+                .await
+                .unwrap_or(Err(Error::Store { path, cause: "cannot be written: its writer has stopped".into() }))
+        }
+    }
+
+    /// Queues `writes`. Without `done`, they go to the disk with the next commit, or within a second.
+    pub fn queue(&self, writes: Vec<Write>, done: Option<Done>) {
+        if let Some((commits, _)) = &self.store.writer {
+            let _ = commits.send(Commit { prefix: self.prefix.clone(), writes, done });
+        }
+    }
+}
+
+/// After one failure every commit fails: what is in memory is then ahead of the disk, and must not be acted on.
+fn write(mut folder: Folder, queue: &mpsc::Receiver<Commit>, path: &Path) {
+    let mut health = Ok(());
+    while let Ok(first) = queue.recv() {
+        let mut group = vec![first];
+        let tidy_by = std::time::Instant::now() + TIDY_DELAY;
+        while group.last().is_some_and(|commit| commit.done.is_none())
+            && let Ok(next) = queue.recv_timeout(tidy_by.saturating_duration_since(std::time::Instant::now()))
+        {
+            group.push(next);
+        }
+        group.extend(queue.try_iter());
+        let mut batch = sled::Batch::default();
+        for commit in &mut group {
+            for Write { key, value } in commit.writes.drain(..) {
+                let key = format!("{}{key}", commit.prefix).into_bytes();
+                match value {
+                    Some(value) => batch.insert(key, value),
+                    None => batch.remove(key),
+                }
+            }
+        }
+        folder.commits += 1;
+        batch.insert(COMMITS_KEY, folder.commits.to_string().into_bytes());
+        health = health.and_then(|()| {
+            let stored = std::panic::AssertUnwindSafe(|| {
+                folder.db.apply_batch(batch).map_err(|cause| cause.to_string()).and_then(|()| folder.sync())
+            });
+            let stored = std::panic::catch_unwind(stored).unwrap_or_else(|_| Err("the database failed".into()));
+            stored.map_err(|cause| Error::Store { path: path.into(), cause: format!("cannot be written: {cause}") })
+        });
+        group.into_iter().filter_map(|commit| commit.done).for_each(|done| done(health.clone()));
+    }
+}

@@ -1,0 +1,62 @@
+//! The platform's position, velocity and battery.
+
+use crate::tst::Point;
+use serde::{Deserialize, Serialize};
+use std::time::{Duration, Instant};
+use tokio::sync::watch;
+
+/// A platform at one moment: now, or in an estimate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct State {
+    /// Where it is.
+    pub position: Option<Point>,
+    /// Metres a second east, north and up.
+    pub velocity: [f64; 3],
+    /// The share of a full battery that is left.
+    pub battery: Option<f64>,
+    /// What it carries.
+    pub load: f64,
+    /// Metres travelled so far.
+    pub odometer: f64,
+    /// In an estimate, the time since the mission's submission at which the leaf starts.
+    #[serde(skip)]
+    pub time: Duration,
+}
+
+impl State {
+    /// A state with only a position.
+    pub fn at(position: Point) -> Self {
+        Self { position: Some(position), ..Self::default() }
+    }
+}
+
+/// An agent's latest [`State`] and its age. Clones share it.
+#[derive(Clone, Debug)]
+pub struct LiveState(watch::Sender<(State, Instant)>);
+
+impl LiveState {
+    /// Starts with `state`.
+    pub fn new(state: State) -> Self {
+        Self(watch::Sender::new((state, Instant::now())))
+    }
+
+    /// The latest state.
+    pub fn get(&self) -> State {
+        self.0.borrow().0
+    }
+
+    /// The time since the last update.
+    pub fn age(&self) -> Duration {
+        self.0.borrow().1.elapsed()
+    }
+
+    /// Changes the state.
+    pub fn update(&self, change: impl FnOnce(&mut State)) {
+        self.0.send_modify(|(state, updated)| {
+            change(state);
+            *updated = Instant::now();
+        });
+    }
+}
