@@ -1,0 +1,50 @@
+//! The commands. Each one's options are in its own module.
+
+use crate::{backup, control, delegate, demo, files, follow, run};
+use clap::{Parser, Subcommand};
+
+/// Robots and IoT devices that share out work over MQTT v5.
+///
+/// New here? Try `agent-tk demo`.
+#[derive(Parser)]
+#[command(
+    name = "agent-tk",
+    version,
+    after_help = "Exit status: 0 success, 1 refused or failed, 2 wrong usage or an invalid file."
+)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run a broker, a server and a small fleet in this process, and delegate a mission to them
+    Demo(demo::Options),
+    /// Run the agents of a fleet file until SIGINT or SIGTERM
+    Run(run::Options),
+    /// Check a task, goal or fleet file, offline
+    Check(files::Options),
+    /// Delegate a task or goal
+    Delegate(delegate::Options),
+    /// Show one mission, or list them
+    Status(control::StatusOptions),
+    /// List the agents
+    Agents(control::Remote),
+    /// Show missions' changes as they happen
+    Watch(follow::Options),
+    /// Stop a mission and run its clean-up
+    Cancel(control::Target),
+    /// Let a mission start no further leaf
+    Pause(control::Target),
+    /// Go on with a paused mission
+    Resume(control::Target),
+    /// Say what became of a mission's leaves in doubt
+    Resolve(control::ResolveOptions),
+    /// Take an agent out of service, and move its queued work
+    Drain(control::DrainOptions),
+    /// Write a data folder to a backup file
+    Backup(backup::Options),
+    /// Fill a new data folder from a backup file
+    Restore(backup::Options),
+}

@@ -1,0 +1,148 @@
+//! The commands that make one call to the server.
+
+use crate::{output, tables};
+use agent_tk::{AgentRecord, MissionPage, MissionRecord};
+use agent_tk_delegation_server::Client;
+use agent_tk_delegation_server::process::BrokerOptions;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::time::Duration;
+
+/// How long a server that has answered once may take over a call that holds no auction.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+pub(crate) struct Remote {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    broker: BrokerOptions,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Target {
+    /// The mission's id, or a unique start of it
+    id: String,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct StatusOptions {
+    /// The mission's id, or a unique start of it
+    id: Option<String>,
+    /// How many missions to list, open ones first, then the newest
+    #[arg(long, default_value_t = 20, value_name = "N")]
+    limit: usize,
+    /// How many to pass over
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    offset: usize,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ResolveOptions {
+    /// The mission's id, or a unique start of it
+    id: String,
+    /// They were done; they were not, and should run; or they count as failed
+    #[arg(value_parser = ["done", "retry", "fail"], ignore_case = true)]
+    outcome: String,
+    /// Only the leaves at or below this JSON pointer
+    #[arg(long, value_name = "POINTER")]
+    path: Option<String>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct DrainOptions {
+    /// The agent's name
+    agent: String,
+    /// Put it back in service
+    #[arg(long)]
+    resume: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+impl Remote {
+    pub async fn connect(&self) -> anyhow::Result<Client> {
+        Ok(Client::connect(&self.broker.broker()?).await?)
+    }
+
+    /// Calls a service, and prints its reply as JSON or by `show`.
+    async fn call(
+        &self,
+        service: &str,
+        request: Value,
+        show: impl FnOnce(&Value) -> anyhow::Result<String>,
+    ) -> anyhow::Result<bool> {
+        let reply = accepted(self.connect().await?.call(service, &request, PATIENCE).await?)?;
+        if self.json {
+            output::json(&reply)
+        } else {
+            output::line(show(&reply)?)
+        }
+        Ok(true)
+    }
+}
+
+/// The reply, unless it is a bare refusal.
+pub(crate) fn accepted(reply: Value) -> anyhow::Result<Value> {
+    anyhow::ensure!(
+        reply["success"] == true || reply["state"].is_string(),
+        "{}",
+        output::plain(reply["message"].as_str().unwrap_or("the server refused"))
+    );
+    Ok(reply)
+}
+
+pub(crate) async fn status(options: StatusOptions) -> anyhow::Result<bool> {
+    let StatusOptions { id, limit, offset, remote } = options;
+    if id.is_some() {
+        return remote
+            .call("status", json!({"id": id}), |reply| Ok(tables::mission(&MissionRecord::deserialize(reply)?)))
+            .await;
+    }
+    let show = |reply: &Value| {
+        let MissionPage { missions, total, .. } = MissionPage::deserialize(reply)?;
+        Ok(match total.saturating_sub(offset + missions.len()) {
+            _ if total == 0 => "no missions yet; start one with `agent-tk delegate FILE`".into(),
+            0 => tables::missions(&missions),
+            more => format!("{}\nand {more} more; see --offset and --limit", tables::missions(&missions)),
+        })
+    };
+    remote.call("status", json!({"limit": limit, "offset": offset}), show).await
+}
+
+pub(crate) async fn agents(remote: &Remote) -> anyhow::Result<bool> {
+    let show = |reply: &Value| {
+        let agents = Vec::<AgentRecord>::deserialize(&reply["agents"])?;
+        Ok(if agents.is_empty() {
+            "no agents yet; start some with `agent-tk run FLEET.toml`".into()
+        } else {
+            tables::agents(&agents)
+        })
+    };
+    remote.call("agents", json!({}), show).await
+}
+
+pub(crate) async fn change(service: &str, target: &Target, mut request: Value) -> anyhow::Result<bool> {
+    request["id"] = target.id.as_str().into();
+    target.remote.call(service, request, |reply| Ok(tables::headline(&MissionRecord::deserialize(reply)?))).await
+}
+
+pub(crate) async fn resolve(options: ResolveOptions) -> anyhow::Result<bool> {
+    let ResolveOptions { id, outcome, path, remote } = options;
+    change("resolve", &Target { id, remote }, json!({"outcome": outcome, "path": path})).await
+}
+
+pub(crate) async fn drain(options: DrainOptions) -> anyhow::Result<bool> {
+    let request = json!({"agent": options.agent, "resume": options.resume});
+    options
+        .remote
+        .call("drain", request, |reply| Ok(output::plain(reply["message"].as_str().unwrap_or_default())))
+        .await
+}

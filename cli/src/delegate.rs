@@ -1,0 +1,67 @@
+//! `agent-tk delegate`.
+
+use crate::control::{Remote, accepted};
+use crate::{files, follow, output, tables};
+use agent_tk::{MissionRecord, MissionState, Task, Uuid};
+use agent_tk_delegation_server::Client;
+use anyhow::Context;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::{path::PathBuf, time::Duration};
+
+/// How long an auction and its plan may take before the request is sent again, and how often it is sent.
+const ATTEMPTS: (Duration, u32) = (Duration::from_secs(20), 6);
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// A task or goal in JSON, YAML or GeoJSON; - is stdin
+    file: PathBuf,
+    /// Show its progress until it ends, and succeed only if it does
+    #[arg(long)]
+    wait: bool,
+    /// The mission's id, instead of a fresh one. Sending the same task under it again runs nothing
+    #[arg(long, value_name = "UUID")]
+    id: Option<Uuid>,
+    /// Show the offers and the plan, and award nothing
+    #[arg(long, conflicts_with = "wait")]
+    dry_run: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
+    let task = files::task(&options.file)?;
+    let client = options.remote.connect().await?;
+    let events = options.wait.then(|| client.events()).transpose()?;
+    let mut reply = submit(&client, &task, options.id.unwrap_or_else(Uuid::new_v4), options.dry_run).await?;
+    let mut record = MissionRecord::deserialize(&reply)?;
+    if let Some(events) = events.filter(|_| record.state != MissionState::Rejected) {
+        record = follow::until_over(&client, events, record).await?;
+        reply = serde_json::to_value(&record)?;
+        reply["success"] = (record.state == MissionState::Succeeded).into();
+    }
+    match (options.remote.json, options.dry_run && !record.agents.is_empty()) {
+        (true, _) => output::json(&reply),
+        (false, true) => output::line(
+            [tables::auction(&record).unwrap_or_default(), tables::timeline(&record), record.message].join("\n\n"),
+        ),
+        (false, false) if options.wait || record.state == MissionState::Rejected => {
+            output::line(tables::mission(&record))
+        }
+        (false, false) => output::line(tables::headline(&record)),
+    }
+    Ok(reply["success"] == true)
+}
+
+/// Delegates `task`. The id makes it safe to ask again when a reply is lost.
+pub(crate) async fn submit(client: &Client, task: &Task, id: Uuid, dry_run: bool) -> anyhow::Result<Value> {
+    let request = json!({"task_type": task.task_type().as_str(), "task_description": task.source(), "id": id, "dry_run": dry_run});
+    let mut reply = client.call("delegate", &request, ATTEMPTS.0).await;
+    for _ in 1..ATTEMPTS.1 {
+        if reply.is_err() {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            reply = client.call("delegate", &request, ATTEMPTS.0).await;
+        }
+    }
+    accepted(reply.with_context(|| format!("mission {id} may or may not be accepted; send it again with --id {id}"))?)
+}

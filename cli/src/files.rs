@@ -1,0 +1,131 @@
+//! Reads users' files, and shows each mistake at its line.
+
+use crate::output::{self, plain};
+use agent_tk::tst::{Invalid, Split, TaskType, document};
+use agent_tk::{Delegation, Task};
+use agent_tk_delegation_server::process::read_file;
+use agent_tk_platform_adapters::Fleet;
+use serde_json::{Value, json};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// A task or goal (JSON, YAML or GeoJSON), or a fleet file (TOML); - is stdin
+    file: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// A file that cannot be read, or has mistakes.
+#[derive(Debug)]
+pub(crate) struct InvalidFile {
+    path: PathBuf,
+    text: String,
+    /// Each with its line, if known.
+    mistakes: Vec<(Option<usize>, String)>,
+}
+
+impl InvalidFile {
+    pub fn new(path: &Path, text: &str, mistakes: impl IntoIterator<Item = (Option<usize>, String)>) -> Self {
+        Self { path: path.into(), text: text.into(), mistakes: mistakes.into_iter().collect() }
+    }
+
+    pub fn of_document(path: &Path, text: &str, invalid: &Invalid) -> Self {
+        let mistakes = invalid.problems().iter().map(|problem| match problem.position {
+            Some((line, column)) => (Some(line), format!("{} (column {column})", problem.message)),
+            None => (document::line_of(text, &problem.pointer), problem.to_string()),
+        });
+        Self::new(path, text, mistakes)
+    }
+
+    pub fn to_json(&self) -> Value {
+        let errors: Vec<Value> =
+            self.mistakes.iter().map(|(line, message)| json!({"line": line, "message": message})).collect();
+        let messages: Vec<&str> = self.mistakes.iter().map(|(_, message)| message.as_str()).collect();
+        json!({"success": false, "message": messages.join("; "), "errors": errors})
+    }
+}
+
+impl fmt::Display for InvalidFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, (line, message)) in self.mistakes.iter().enumerate() {
+            let place = line.map(|line| format!(":{line}")).unwrap_or_default();
+            write!(
+                f,
+                "{}{}{place}: {}",
+                if index > 0 { "\nerror: " } else { "" },
+                self.path.display(),
+                plain(message)
+            )?;
+            if let Some((line, source)) =
+                line.and_then(|line| Some((line, self.text.lines().nth(line.checked_sub(1)?)?)))
+            {
+                write!(f, "\n{line:>5} | {:.160}", plain(source))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for InvalidFile {}
+
+pub(crate) fn text(path: &Path) -> Result<String, InvalidFile> {
+    let unreadable = |cause: String| InvalidFile::new(path, "", [(None, cause)]);
+    document::text(&read_file(path).map_err(unreadable)?)
+        .map(Into::into)
+        .map_err(|invalid| unreadable(invalid.to_string()))
+}
+
+pub(crate) fn task(path: &Path) -> Result<Task, InvalidFile> {
+    task_in(path, &text(path)?)
+}
+
+fn task_in(path: &Path, text: &str) -> Result<Task, InvalidFile> {
+    let task = Task::parse(text).map_err(|invalid| InvalidFile::of_document(path, text, &invalid))?;
+    // Its dates have to be in the future, too.
+    match Delegation::new(task.clone()) {
+        Err(agent_tk::Error::Invalid(invalid)) => Err(InvalidFile::of_document(path, text, &invalid)),
+        _ => Ok(task),
+    }
+}
+
+pub(crate) fn fleet(path: &Path) -> Result<Fleet, InvalidFile> {
+    fleet_in(path, &text(path)?)
+}
+
+fn fleet_in(path: &Path, text: &str) -> Result<Fleet, InvalidFile> {
+    Fleet::parse(text, path.parent().unwrap_or(path)).map_err(|error| {
+        InvalidFile::new(path, text, error.mistakes.into_iter().map(|mistake| (Some(mistake.line), mistake.message)))
+    })
+}
+
+pub(crate) fn check(options: &Options) -> anyhow::Result<bool> {
+    let (path, text) = (&options.file, text(&options.file)?);
+    let is_fleet = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"))
+        || text.lines().any(|line| line.trim().eq_ignore_ascii_case("[[agent]]"));
+    let count = |count: usize, one: &str, many: &str| format!("{count} {}", if count == 1 { one } else { many });
+    let (mut report, summary) = if is_fleet {
+        let fleet = fleet_in(path, &text)?;
+        let names: Vec<&str> = fleet.names().collect();
+        (
+            json!({"kind": "fleet", "agents": names}),
+            format!("a valid fleet of {}", count(names.len(), "agent", "agents")),
+        )
+    } else {
+        let task = task_in(path, &text)?;
+        let (tree, kind) = (task.tree(), if task.task_type() == TaskType::Goal { "goal" } else { "task" });
+        let (leaves, lots) = (tree.leaves(0).count(), Split::of(tree, task.goal().is_some()).lots.len());
+        let report =
+            json!({"kind": task.task_type().as_str(), "leaves": leaves, "lots": lots, "tree": tree.to_value(0)});
+        (report, format!("a valid {kind} of {} in {}", count(leaves, "leaf", "leaves"), count(lots, "lot", "lots")))
+    };
+    (report["success"], report["message"]) = (true.into(), summary.as_str().into());
+    if options.json {
+        output::json(&report)
+    } else {
+        output::line(format!("{}: {summary}", path.display()))
+    }
+    Ok(true)
+}

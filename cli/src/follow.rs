@@ -1,0 +1,147 @@
+//! Follows missions as they change: `agent-tk watch`, and the progress of `delegate --wait`.
+
+use crate::control::{PATIENCE, Remote, accepted};
+use crate::output::{self, plain, seconds};
+use crate::tables::{self, leaf_name, short_id};
+use agent_tk::runtime::Subscription;
+use agent_tk::{LeafRecord, LeafState, MissionRecord, MissionState, Uuid};
+use agent_tk_delegation_server::Client;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Deserialize;
+use serde_json::json;
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+/// Events can be lost, so a mission that is followed is also asked about this often.
+const POLL: Duration = Duration::from_secs(2);
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Only this mission, until it ends
+    id: Option<String>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+/// What has been shown of one mission.
+#[derive(Default)]
+struct Shown {
+    state: Option<(MissionState, String)>,
+    leaves: BTreeMap<String, LeafRecord>,
+}
+
+impl Shown {
+    /// A line for each thing in `record` that is news.
+    fn update(&mut self, record: &MissionRecord) -> Vec<String> {
+        let mut lines = Vec::new();
+        for leaf in &record.leaves {
+            let old = self.leaves.insert(leaf.path.clone(), leaf.clone());
+            let known = old.is_some_and(|old| (old.state, old.start_s) == (leaf.state, leaf.start_s));
+            if let Some(agent) =
+                leaf.agent.as_ref().filter(|_| !known && !matches!(leaf.state, LeafState::Pending | LeafState::Skipped))
+            {
+                let why = if leaf.message.is_empty() { String::new() } else { format!(": {}", plain(&leaf.message)) };
+                let at = leaf.end_s.or(leaf.start_s).unwrap_or(record.elapsed_s);
+                lines.push((at, format!("{agent}: {} {}{why}", leaf_name(leaf), leaf.state)));
+            }
+        }
+        lines.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let state = Some((record.state, record.message.clone()));
+        if std::mem::replace(&mut self.state, state) != self.state
+            && (record.state != MissionState::Running || lines.is_empty())
+        {
+            lines.push((record.elapsed_s, tables::headline(record)));
+        }
+        lines.into_iter().map(|(at, line)| format!("{:>8}  {line}", seconds(at))).collect()
+    }
+
+    fn fraction(&self) -> f64 {
+        let done = |leaf: &LeafRecord| {
+            if matches!(leaf.state, LeafState::Pending | LeafState::Running) {
+                leaf.progress.unwrap_or(0.0)
+            } else {
+                1.0
+            }
+        };
+        self.leaves.values().map(done).sum::<f64>() / self.leaves.len().max(1) as f64
+    }
+}
+
+/// Shows a mission's progress on stderr, and returns its record once it has ended or is in doubt.
+pub(crate) async fn until_over(
+    client: &Client,
+    mut events: Subscription,
+    mut record: MissionRecord,
+) -> anyhow::Result<MissionRecord> {
+    let bar = ProgressBar::new(1000).with_style(ProgressStyle::with_template("{bar:30} {percent:>3}% {wide_msg}")?);
+    let (id, mut shown, mut whole) = (record.id, Shown::default(), true);
+    let mut poll = tokio::time::interval_at(tokio::time::Instant::now() + POLL, POLL);
+    loop {
+        shown.update(&record).into_iter().for_each(|line| bar.suspend(|| eprintln!("{line}")));
+        let running = shown.leaves.values().filter(|leaf| leaf.state == LeafState::Running).take(4).map(leaf_name);
+        bar.set_message(running.collect::<Vec<_>>().join(", "));
+        bar.set_position((shown.fraction() * 1000.0) as u64);
+        if record.ended || record.state == MissionState::InDoubt {
+            if whole {
+                bar.finish_and_clear();
+                return Ok(record);
+            }
+            poll.reset_immediately();
+        }
+        let since = record.elapsed_s;
+        (record, whole) = loop {
+            tokio::select! {
+                Some(event) = events.next() => match serde_json::from_slice::<MissionRecord>(&event.payload) {
+                    Ok(event) if event.id == id && event.elapsed_s > since => break (event, false),
+                    _ => {}
+                },
+                _ = poll.tick() => match client.call("status", &json!({"id": id}), POLL).await {
+                    Ok(reply) => break (MissionRecord::deserialize(accepted(reply)?)?, true),
+                    Err(_) => bar.set_message("the server does not answer; the mission goes on, and so does this wait"),
+                },
+            }
+        };
+    }
+}
+
+pub(crate) async fn watch(options: Options) -> anyhow::Result<bool> {
+    let client = options.remote.connect().await?;
+    let mut events = client.events()?;
+    let mut only = None;
+    let mut missions: HashMap<Uuid, Shown> = HashMap::new();
+    let mut show = |record: &MissionRecord| {
+        if options.remote.json {
+            return output::json(record);
+        }
+        missions
+            .entry(record.id)
+            .or_default()
+            .update(record)
+            .into_iter()
+            .for_each(|line| output::line(format!("{} {line}", short_id(record))));
+        if record.ended {
+            missions.remove(&record.id);
+        }
+    };
+    if let Some(id) = &options.id {
+        let record = MissionRecord::deserialize(accepted(client.call("status", &json!({"id": id}), PATIENCE).await?)?)?;
+        show(&record);
+        if record.ended {
+            return Ok(true);
+        }
+        only = Some(record.id);
+    }
+    eprintln!("watching {}; stop with Ctrl-C", client.connection().broker());
+    while let Some(event) = events.next().await {
+        let Some(record) =
+            serde_json::from_slice::<MissionRecord>(&event.payload).ok().filter(|it| only.is_none_or(|id| id == it.id))
+        else {
+            continue;
+        };
+        show(&record);
+        if record.ended && only.is_some() {
+            break;
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,65 @@
+//! The `agent-tk` command: arguments and output. It is a library only so that tests can build it.
+#![doc(hidden)]
+
+mod arguments;
+mod backup;
+mod control;
+mod delegate;
+mod demo;
+mod files;
+mod follow;
+mod output;
+mod run;
+mod tables;
+
+use agent_tk_delegation_server::process::{Level, start_logging};
+use arguments::{Arguments, Command};
+use clap::Parser;
+use std::process::ExitCode;
+
+/// Runs the command with this process's arguments.
+pub fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    start_logging(if matches!(command, Command::Run(_)) { Level::INFO } else { Level::WARN });
+    let json = std::env::args().any(|argument| argument == "--json");
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let outcome = runtime
+        .map_err(anyhow::Error::from)
+        .and_then(|runtime| (runtime.block_on(execute(command)), runtime.shutdown_background()).0);
+    match outcome {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            let invalid = error.downcast_ref::<files::InvalidFile>();
+            if json {
+                output::json(&invalid.map_or_else(
+                    || serde_json::json!({"success": false, "message": format!("{error:#}")}),
+                    files::InvalidFile::to_json,
+                ));
+            }
+            eprintln!("error: {error:#}");
+            let misused = matches!(error.downcast_ref(), Some(agent_tk::Error::Setup(_)));
+            ExitCode::from(if invalid.is_some() || misused { 2 } else { 1 })
+        }
+    }
+}
+
+/// Returns whether the command succeeded; one that did not has said why.
+async fn execute(command: Command) -> anyhow::Result<bool> {
+    match command {
+        Command::Demo(options) => demo::run(options).await,
+        Command::Run(options) => run::run(options).await,
+        Command::Check(options) => files::check(&options),
+        Command::Delegate(options) => delegate::run(options).await,
+        Command::Status(options) => control::status(options).await,
+        Command::Agents(remote) => control::agents(&remote).await,
+        Command::Watch(options) => follow::watch(options).await,
+        Command::Cancel(target) => control::change("cancel", &target, serde_json::json!({})).await,
+        Command::Pause(target) => control::change("pause", &target, serde_json::json!({})).await,
+        Command::Resume(target) => control::change("resume", &target, serde_json::json!({})).await,
+        Command::Resolve(options) => control::resolve(options).await,
+        Command::Drain(options) => control::drain(options).await,
+        Command::Backup(options) => backup::export(&options),
+        Command::Restore(options) => backup::restore(&options).await,
+    }
+}

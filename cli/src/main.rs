@@ -1,0 +1,5 @@
+//! `agent-tk`.
+
+fn main() -> std::process::ExitCode {
+    agent_tk_cli::main()
+}

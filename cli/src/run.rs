@@ -1,0 +1,71 @@
+//! `agent-tk run`.
+
+use crate::files;
+use agent_tk::{Agent, Broker, Error, Host};
+use agent_tk_delegation_server::process::{BrokerOptions, termination};
+use agent_tk_platform_adapters::Fleet;
+use agent_tk_platform_adapters::fleet::Hardware;
+use std::path::{Path, PathBuf};
+use tokio::task::JoinSet;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// The fleet file
+    #[arg(value_name = "FLEET.toml")]
+    fleet: PathBuf,
+    /// Where the agents keep their journals and facts [default: agent-tk-data/ and the file's name]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// Replace pins and sensors with simulated ones
+    #[arg(long)]
+    simulate: bool,
+    #[command(flatten)]
+    broker: BrokerOptions,
+}
+
+pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
+    let terminated = termination()?;
+    let (fleet, broker) = (files::fleet(&options.fleet)?, options.broker.broker()?);
+    let data_dir = options.data_dir.unwrap_or_else(|| {
+        Path::new("agent-tk-data").join(options.fleet.file_name().unwrap_or_default()).with_extension("fleet")
+    });
+    let hardware = if options.simulate { Hardware::Simulated } else { Hardware::Real };
+    let agents = start(&fleet, hardware, || Host::open(&data_dir), &broker).await?;
+    let names: Vec<&str> = fleet.names().take(8).collect();
+    let more = Some(agents.len() - names.len())
+        .filter(|more| *more > 0)
+        .map(|more| format!(" and {more} more"))
+        .unwrap_or_default();
+    tracing::info!("running {}{more} on {broker}; data is kept in {}", names.join(", "), data_dir.display());
+    let mut ends: JoinSet<_> = agents.iter().cloned().map(|agent| async move { agent.stopped().await }).collect();
+    let failure = tokio::select! {
+        () = terminated => Ok(()),
+        Some(Ok(end)) = ends.join_next() => end,
+    };
+    tracing::info!("stopping in order; interrupt again to stop at once");
+    let stopped = stop(agents).await;
+    Ok(failure.and(stopped).map(|()| true)?)
+}
+
+/// Starts every agent of `fleet` on one host, which is opened only once the adapters are known to work.
+pub(crate) async fn start(
+    fleet: &Fleet,
+    hardware: Hardware,
+    host: impl FnOnce() -> Result<Host, Error>,
+    broker: &Broker,
+) -> Result<Vec<Agent>, Error> {
+    let (builders, host) = (fleet.agents(hardware)?, host()?);
+    let mut agents = Vec::new();
+    for builder in builders {
+        match builder.host(&host).start(broker).await {
+            Ok(agent) => agents.push(agent),
+            Err(cause) => return (stop(agents).await, Err(cause)).1,
+        }
+    }
+    Ok(agents)
+}
+
+pub(crate) async fn stop(agents: Vec<Agent>) -> Result<(), Error> {
+    let stopping: JoinSet<_> = agents.into_iter().map(|agent| async move { agent.shut_down().await }).collect();
+    stopping.join_all().await.into_iter().collect()
+}

@@ -1,0 +1,110 @@
+//! Missions and agents for people to read.
+
+use crate::output::{plain, seconds, table};
+use agent_tk::{AgentRecord, LeafRecord, MissionRecord, MissionState};
+
+/// Past this many leaves, only those that need attention are listed in full.
+const MAX_LEAVES: usize = 60;
+
+pub(crate) fn short_id(record: &MissionRecord) -> String {
+    record.id.to_string()[..8].to_owned()
+}
+
+fn agents_of(record: &MissionRecord) -> String {
+    record.agents.iter().map(|agent| &**agent).collect::<Vec<_>>().join(", ")
+}
+
+pub(crate) fn leaf_name(leaf: &LeafRecord) -> String {
+    plain(&leaf.label.as_ref().map_or_else(|| leaf.name.clone(), |label| format!("{} {label}", leaf.name)))
+}
+
+pub(crate) fn headline(record: &MissionRecord) -> String {
+    let on = if record.agents.is_empty() { String::new() } else { format!(" on {}", agents_of(record)) };
+    let why = if record.message.is_empty() { String::new() } else { format!(": {}", plain(&record.message)) };
+    format!("mission {} {}{on}{why}", record.id, record.state)
+}
+
+pub(crate) fn auction(record: &MissionRecord) -> Option<String> {
+    let offers = record.offers.iter().map(|offer| {
+        let won = if record.agents.contains(&offer.agent) { "chosen" } else { "" };
+        [offer.agent.to_string(), seconds(offer.cost), won.into()]
+    });
+    let declines =
+        record.declines.iter().map(|decline| [decline.agent.to_string(), "declines".into(), decline.reason.clone()]);
+    (record.offers.len() + record.declines.len() > 0).then(|| table(["AGENT", "OFFER", ""], offers.chain(declines)))
+}
+
+pub(crate) fn leaves(record: &MissionRecord) -> String {
+    let time = |time: Option<f64>| time.map(seconds).unwrap_or_default();
+    let shown = record
+        .leaves
+        .iter()
+        .enumerate()
+        .filter(|(index, leaf)| *index < MAX_LEAVES || !leaf.message.is_empty())
+        .take(2 * MAX_LEAVES);
+    let rows: Vec<_> = shown
+        .map(|(_, leaf)| {
+            let state = leaf
+                .progress
+                .map_or_else(|| leaf.state.to_string(), |done| format!("{} {:.0}%", leaf.state, done * 100.0));
+            let agent = leaf.agent.as_ref().map(ToString::to_string).unwrap_or_default();
+            [
+                leaf_name(leaf),
+                agent,
+                state,
+                time(leaf.start_s),
+                time(leaf.end_s),
+                leaf.path.clone(),
+                leaf.message.clone(),
+            ]
+        })
+        .collect();
+    let more = Some(record.leaves.len() - rows.len())
+        .filter(|more| *more > 0)
+        .map(|more| format!("\nand {more} more; --json has them all"));
+    table(["LEAF", "AGENT", "STATE", "START", "END", "PATH", ""], rows) + &more.unwrap_or_default()
+}
+
+/// What each agent would do, and when. Leaves of one lot share its times.
+pub(crate) fn timeline(record: &MissionRecord) -> String {
+    const WIDTH: f64 = 30.0;
+    let mut planned: Vec<_> =
+        record.leaves.iter().filter_map(|leaf| Some((leaf.agent.as_ref()?, leaf.planned_s?, leaf))).collect();
+    planned.sort_by(|a, b| a.0.cmp(b.0).then(a.1[0].total_cmp(&b.1[0])));
+    let end = planned.iter().map(|(_, [_, end], _)| *end).fold(1e-9, f64::max);
+    let rows = planned.iter().map(|(agent, [from, to], leaf)| {
+        let (left, right) = ((from / end * WIDTH).min(WIDTH - 1.0) as usize, (to / end * WIDTH).round() as usize);
+        let bar = format!("{}{}", "·".repeat(left), "█".repeat(right.saturating_sub(left).max(1)));
+        [agent.to_string(), leaf_name(leaf), seconds(*from), seconds(*to), bar]
+    });
+    table(["AGENT", "LEAF", "START", "END", "PLAN"], rows)
+}
+
+pub(crate) fn mission(record: &MissionRecord) -> String {
+    let advice = (record.state == MissionState::InDoubt)
+        .then(|| format!("Find out what happened, then run: agent-tk resolve {} done|retry|fail", short_id(record)));
+    let leaves = (record.state != MissionState::Rejected).then(|| leaves(record));
+    [Some(headline(record)), auction(record), leaves, advice].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+}
+
+pub(crate) fn missions(records: &[MissionRecord]) -> String {
+    let row = |it: &MissionRecord| {
+        [short_id(it), it.name.clone(), it.state.to_string(), agents_of(it), seconds(it.elapsed_s), it.message.clone()]
+    };
+    table(["ID", "MISSION", "STATE", "AGENTS", "TIME", ""], records.iter().map(row))
+}
+
+pub(crate) fn agents(records: &[AgentRecord]) -> String {
+    let row = |agent: &AgentRecord| {
+        let state = format!(
+            "{}{}",
+            if agent.online { "online" } else { "offline" },
+            if agent.drained { ", drained" } else { "" }
+        );
+        let position = agent.position.map(|position| position.to_string()).unwrap_or_default();
+        let battery = agent.battery.map(|battery| format!("{:.0}%", battery * 100.0)).unwrap_or_default();
+        let locks = agent.locks.join(", ") + if agent.online || agent.locks.is_empty() { "" } else { " (suspect)" };
+        [agent.name.to_string(), state, agent.queued.to_string(), position, battery, locks, agent.actions.join(", ")]
+    };
+    table(["AGENT", "STATE", "QUEUED", "POSITION", "BATTERY", "LOCKS", "ACTIONS"], records.iter().map(row))
+}

@@ -1,0 +1,109 @@
+//! Runs rumqttd on threads of this process.
+
+use agent_tk::runtime::{Connection, MAX_PACKET, Publication};
+use agent_tk::{Broker, Error};
+use rumqttd::{Config, ConnectionSettings, RouterConfig, ServerSettings};
+use rustix::net::{getsockname, sockopt};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::os::fd::{BorrowedFd, RawFd};
+use std::time::{Duration, Instant};
+
+const PROBE_TOPIC: &str = "delegation_server/broker/probe";
+const STARTING: Duration = Duration::from_secs(10);
+
+/// Starts a broker on a free loopback port. It runs until the process ends.
+pub async fn start_in_process() -> Result<Broker, Error> {
+    let address = reserve((Ipv4Addr::LOCALHOST, 0).into())?;
+    spawn(address, None)?;
+    let broker = Broker::from(address);
+    answering(&broker).await.map(|_| broker)
+}
+
+/// Binds `address` for a moment, since rumqttd reports neither a port that is taken nor the one it was given.
+pub(super) fn reserve(address: SocketAddr) -> Result<SocketAddr, Error> {
+    // A broker whose server was just killed takes a moment to notice and leave.
+    let patience = Instant::now() + Duration::from_secs(1);
+    loop {
+        match TcpListener::bind(address).and_then(|listener| listener.local_addr()) {
+            Ok(bound) => return Ok(bound),
+            Err(_) if Instant::now() < patience => std::thread::sleep(Duration::from_millis(20)),
+            Err(cause) => {
+                return Err(Error::Refused(format!(
+                    "cannot listen on {address}: {cause}; to use a broker that is there, give --broker"
+                )));
+            }
+        }
+    }
+}
+
+/// Starts the broker's threads, and returns once it listens.
+pub(super) fn spawn(listen: SocketAddr, credentials: Option<(String, String)>) -> Result<(), Error> {
+    let connections = ConnectionSettings {
+        connection_timeout_ms: 10_000,
+        max_payload_size: MAX_PACKET,
+        max_inflight_count: 100,
+        auth: credentials.map(|login| [login].into()),
+        external_auth: None,
+        dynamic_filters: false,
+    };
+    let server = ServerSettings { name: "v5".into(), listen, tls: None, next_connection_delay_ms: 0, connections };
+    // Every filter keeps a ring of this size for good, and a subscriber that falls a whole ring behind loses messages.
+    let router = RouterConfig {
+        max_connections: 10_000,
+        max_outgoing_packet_count: 100_000,
+        max_segment_size: 1 << 20,
+        max_segment_count: 4,
+        ..Default::default()
+    };
+    let config = Config { router, v5: Some([("v5".into(), server)].into()), ..Config::default() };
+    let thread =
+        std::thread::Builder::new().name("rumqttd".into()).spawn(|| drop(rumqttd::Broker::new(config).start()));
+    let (thread, patience) = (
+        thread.map_err(|cause| Error::Refused(format!("cannot start the broker: {cause}")))?,
+        Instant::now() + STARTING,
+    );
+    while !set_nodelay(listen) {
+        if thread.is_finished() || Instant::now() > patience {
+            return Err(Error::Refused(format!("the built-in broker cannot listen on {listen}")));
+        }
+        std::thread::sleep(Duration::from_micros(500));
+    }
+    Ok(())
+}
+
+/// Sets TCP_NODELAY on this process's socket for `address`, and says whether there is one. Accepted sockets inherit
+/// it. Without it each acknowledged message waits 40 ms, and rumqttd has no setting for it.
+fn set_nodelay(address: SocketAddr) -> bool {
+    let open = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    open.filter_map(|entry| entry.file_name().to_str()?.parse::<RawFd>().ok().filter(|fd| *fd >= 0)).any(|fd| {
+        // SAFETY: `fd` is not -1, and is borrowed only for the calls below, which neither close it nor touch memory
+        // through it. If another thread closes or reuses it meanwhile, they fail or find another address.
+        #[expect(unsafe_code, reason = "rumqttd does not expose its listener")]
+        let socket = unsafe { BorrowedFd::borrow_raw(fd) };
+        let bound = getsockname(socket).ok().and_then(|name| SocketAddr::try_from(name).ok());
+        bound == Some(address)
+            && sockopt::socket_acceptconn(socket).unwrap_or(true)
+            && sockopt::set_tcp_nodelay(socket, true).is_ok()
+    })
+}
+
+/// Waits until a message makes the round trip.
+pub(super) async fn answering(broker: &Broker) -> Result<(), Error> {
+    let patience = Instant::now() + STARTING;
+    loop {
+        match probe(broker).await {
+            Err(_) if Instant::now() < patience => tokio::time::sleep(Duration::from_millis(10)).await,
+            outcome => return outcome,
+        }
+    }
+}
+
+/// Connects afresh and sends a message round, since the listener and the router can each stop on their own.
+pub(super) async fn probe(broker: &Broker) -> Result<(), Error> {
+    let connection = Connection::open(broker).await?;
+    let mut echo = connection.subscribe(&[PROBE_TOPIC], false)?;
+    connection.publish(Publication::new(PROBE_TOPIC, "probe"))?;
+    let heard = tokio::time::timeout(Duration::from_secs(2), echo.next()).await.ok().flatten();
+    connection.close().await;
+    heard.map(drop).ok_or_else(|| Error::Broker { broker: broker.to_string(), cause: "it passes no messages".into() })
+}

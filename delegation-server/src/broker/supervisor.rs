@@ -1,0 +1,95 @@
+//! Keeps the built-in broker running, as a child process of the server.
+
+use super::embedded::{answering, probe, reserve, spawn};
+use agent_tk::{Broker, Error};
+use std::convert::Infallible;
+use std::io::BufRead;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::process::{ExitCode, Stdio};
+use std::time::Duration;
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStdin, Command};
+
+/// The child's only argument. Its address and credentials come on stdin, where no other user can read them.
+const CHILD: &str = "--run-built-in-broker";
+const PROBE_EVERY: Duration = Duration::from_secs(2);
+
+type Setup = (SocketAddr, Option<(String, String)>);
+
+pub(crate) struct Supervisor {
+    setup: Setup,
+    broker: Broker,
+    /// The child ends when its stdin closes, so it cannot outlive a killed server.
+    child: (Child, ChildStdin),
+}
+
+impl Supervisor {
+    pub async fn start(address: SocketAddr, credentials: Option<(String, String)>) -> Result<Self, Error> {
+        if !address.ip().is_loopback() && credentials.is_none() {
+            return Err(Error::Setup(format!(
+                "{address} is not a loopback address, so anyone who reaches it could command the fleet; give --username and a password, or use Mosquitto"
+            )));
+        }
+        let address = reserve(address)?;
+        let mut near = address;
+        if address.ip().is_unspecified() {
+            near.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+        }
+        let broker =
+            credentials.iter().fold(Broker::from(near), |broker, (user, password)| broker.credentials(user, password));
+        let setup = (address, credentials);
+        Ok(Self { child: launch(&setup, &broker).await?, setup, broker })
+    }
+
+    pub fn broker(&self) -> &Broker {
+        &self.broker
+    }
+
+    pub async fn run(mut self) -> Infallible {
+        loop {
+            let ended = tokio::time::timeout(PROBE_EVERY, self.child.0.wait()).await.is_ok();
+            // One missed probe may only mean a busy machine.
+            if !ended && (probe(&self.broker).await.is_ok() || probe(&self.broker).await.is_ok()) {
+                continue;
+            }
+            tracing::warn!("the built-in broker has stopped answering; starting it again");
+            let _ = self.child.0.kill().await;
+            match launch(&self.setup, &self.broker).await {
+                Ok(child) => self.child = child,
+                Err(cause) => (tracing::error!("{cause}"), tokio::time::sleep(PROBE_EVERY).await).1,
+            }
+        }
+    }
+}
+
+async fn launch(setup: &Setup, broker: &Broker) -> Result<(Child, ChildStdin), Error> {
+    let started = async {
+        // Its own process group keeps Ctrl-C from ending it before the server has said goodbye.
+        let mut child = Command::new(std::env::current_exe()?)
+            .arg(CHILD)
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
+        let mut input = child.stdin.take().ok_or(std::io::ErrorKind::BrokenPipe)?;
+        input.write_all(format!("{}\n", serde_json::to_string(setup)?).as_bytes()).await.map(|()| (child, input))
+    };
+    let child = started.await.map_err(|cause| Error::Refused(format!("cannot start the built-in broker: {cause}")))?;
+    answering(broker).await.map(|()| child)
+}
+
+/// If this process is the broker's child, runs it until its parent is gone.
+pub(crate) fn run_if_child() -> Option<ExitCode> {
+    std::env::args_os().nth(1).filter(|argument| argument == CHILD)?;
+    // A panic leaves rumqttd's process alive but deaf. Ending at once gets it replaced at once.
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!("the built-in broker failed: {panic}");
+        std::process::exit(1);
+    }));
+    let mut lines = std::io::stdin().lock().lines().map_while(Result::ok);
+    let setup = lines.next().and_then(|line| serde_json::from_str::<Setup>(&line).ok());
+    let running = setup.is_some_and(|(address, credentials)| {
+        spawn(address, credentials).inspect_err(|cause| eprintln!("error: {cause}")).is_ok()
+    });
+    Some(if running && lines.next().is_none() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

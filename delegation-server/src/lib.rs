@@ -1,0 +1,19 @@
+//! MQTT services that delegate tasks to agent-tk agents, a client for them, and a broker to embed.
+//!
+//! The server is an agent that only delegates, with [`serve`] in front of it.
+
+pub mod broker;
+mod client;
+pub mod process;
+mod program;
+mod responder;
+mod services;
+
+pub use client::{Client, ClientError};
+pub use program::main;
+pub use responder::{Protected, serve};
+
+/// Every service's topic starts with this.
+pub const TOPIC_ROOT: &str = "delegation_server/";
+/// The topic of the events.
+pub const EVENTS_TOPIC: &str = "delegation_server/events";

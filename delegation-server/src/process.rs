@@ -1,0 +1,162 @@
+//! What the two programs share: the broker's options, logging, and signals. It is not a stable interface.
+#![doc(hidden)]
+
+use agent_tk::tst::document;
+use agent_tk::{Broker, Error};
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+/// At most this many lines are logged in this time, so that a flood of bad messages cannot fill a disk.
+const LOG_LIMIT: (u32, Duration) = (200, Duration::from_secs(10));
+
+/// How to reach the broker.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Broker")]
+pub struct BrokerOptions {
+    /// The broker, as written.
+    #[arg(
+        long,
+        env = "AGENT_TK_BROKER",
+        hide_env_values = true,
+        value_name = "URL",
+        help = "The MQTT v5 broker, mqtt://HOST:PORT or mqtts://HOST:PORT [default: mqtt://127.0.0.1:1883]"
+    )]
+    pub broker: Option<String>,
+    /// The user name. The password comes from --password-file or AGENT_TK_PASSWORD
+    #[arg(long, env = "AGENT_TK_USERNAME", hide_env_values = true, value_name = "NAME")]
+    username: Option<String>,
+    /// A file whose first line is the password
+    #[arg(long, env = "AGENT_TK_PASSWORD_FILE", value_name = "FILE")]
+    password_file: Option<PathBuf>,
+    /// Trust the certificates in this PEM file instead of the system's
+    #[arg(long, env = "AGENT_TK_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// Present this PEM client certificate
+    #[arg(long, env = "AGENT_TK_CERT_FILE", value_name = "FILE", requires = "key_file")]
+    cert_file: Option<PathBuf>,
+    /// The client certificate's PEM key
+    #[arg(long, env = "AGENT_TK_KEY_FILE", value_name = "FILE", requires = "cert_file")]
+    key_file: Option<PathBuf>,
+}
+
+impl BrokerOptions {
+    /// The broker that the options name.
+    pub fn broker(&self) -> Result<Broker, Error> {
+        self.secure(self.broker.as_deref().map_or_else(|| Ok(Broker::default()), str::parse)?)
+    }
+
+    /// `broker` with the options' credentials and certificates.
+    pub fn secure(&self, mut broker: Broker) -> Result<Broker, Error> {
+        if let Some((user, password)) = self.credentials()? {
+            broker = broker.credentials(user, password);
+        }
+        if let Some((certificate, key)) = self.cert_file.as_ref().zip(self.key_file.as_ref()) {
+            broker = broker.client_certificate(certificate, key);
+        }
+        Ok(self.ca_file.iter().fold(broker, Broker::ca_file))
+    }
+
+    /// The user name and password, if they are given.
+    pub fn credentials(&self) -> Result<Option<(String, String)>, Error> {
+        let read = |path: &PathBuf| {
+            let unusable =
+                |cause: String| Error::Setup(format!("cannot read the password file {}: {cause}", path.display()));
+            let bytes = read_file(path).map_err(unusable)?;
+            Ok::<_, Error>(
+                document::text(&bytes)
+                    .map_err(|cause| unusable(cause.to_string()))?
+                    .lines()
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned(),
+            )
+        };
+        let password =
+            self.password_file.as_ref().map(read).transpose()?.or_else(|| std::env::var("AGENT_TK_PASSWORD").ok());
+        match (self.username.clone(), password.filter(|password| !password.is_empty())) {
+            (Some(user), Some(password)) => Ok(Some((user, password))),
+            (None, None) => Ok(None),
+            (Some(_), None) => {
+                Err(Error::Setup("a user name needs a password, from --password-file or AGENT_TK_PASSWORD".into()))
+            }
+            (None, Some(_)) => {
+                Err(Error::Setup("a password needs a user name, from --username or AGENT_TK_USERNAME".into()))
+            }
+        }
+    }
+}
+
+/// Reads a file, or stdin for `-`, of up to 4 MiB.
+pub fn read_file(path: &std::path::Path) -> Result<Vec<u8>, String> {
+    use std::io::Read;
+    let source: Box<dyn Read> = if path == "-" {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(std::fs::File::open(path).map_err(|cause| cause.to_string())?)
+    };
+    let (mut bytes, most) = (Vec::new(), agent_tk::tst::MAX_BYTES);
+    source.take(most as u64 + 1).read_to_end(&mut bytes).map_err(|cause| cause.to_string())?;
+    if bytes.len() > most { Err("it is larger than the limit of 4 MiB".into()) } else { Ok(bytes) }
+}
+
+/// Logs to stderr at the level in `AGENT_TK_LOG`, or else at `default`.
+pub fn start_logging(default: LevelFilter) {
+    let level = std::env::var("AGENT_TK_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(default);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .with_ansi(std::io::stderr().is_terminal());
+    let limit = (level < LevelFilter::DEBUG).then(|| RateLimit(Mutex::new((Instant::now(), 0))));
+    let subscriber =
+        tracing_subscriber::registry().with(Targets::new().with_target("agent_tk", level)).with(limit).with(lines);
+    let _ = tracing::subscriber::set_global_default(subscriber);
+}
+
+pub use tracing_subscriber::filter::LevelFilter as Level;
+
+/// When the present stretch began, and how many lines it has had.
+struct RateLimit(Mutex<(Instant, u32)>);
+
+impl<S: tracing::Subscriber> Layer<S> for RateLimit {
+    fn event_enabled(&self, event: &tracing::Event<'_>, _context: Context<'_, S>) -> bool {
+        let (since, count) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if since.elapsed() > LOG_LIMIT.1 {
+            (*since, *count) = (Instant::now(), 0);
+        }
+        *count = count.saturating_add(1);
+        if *count == LOG_LIMIT.0 + 1 {
+            eprintln!(
+                "more than the limit of {} log lines in {:?}; leaving out all but errors for the rest of that time",
+                LOG_LIMIT.0, LOG_LIMIT.1
+            );
+        }
+        *count <= LOG_LIMIT.0 || *event.metadata().level() == tracing::Level::ERROR
+    }
+}
+
+/// Catches SIGINT and SIGTERM from now on. The future completes at the first; a second ends the process at once.
+pub fn termination() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        let mut either = async move || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
+        either().await;
+        tokio::spawn(async move {
+            either().await;
+            eprintln!("stopping at once");
+            std::process::exit(1);
+        });
+    })
+}
+
+/// Reads the planner's effort.
+pub fn parse_effort(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|effort| (0.0..=1000.0).contains(effort))
+        .ok_or_else(|| "it is a number from 0 to 1000".into())
+}

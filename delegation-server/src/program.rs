@@ -1,0 +1,122 @@
+//! The `agent-tk-delegation-server` program.
+
+use crate::broker::{self, Supervisor};
+use crate::process::{BrokerOptions, Level, start_logging, termination};
+use crate::{Protected, serve};
+use agent_tk::tst::time::parse_duration;
+use agent_tk::{Agent, Broker, Error, Host, SERVER_NAME, Settings};
+use clap::Parser;
+use std::net::{SocketAddr, TcpStream};
+use std::{path::PathBuf, process::ExitCode, time::Duration};
+
+/// Takes tasks on `delegation_server/delegate` and sees them through on the best agents.
+///
+/// With neither --broker nor --listen it uses a broker that answers on 127.0.0.1:1883, or else starts one there.
+#[derive(Parser)]
+#[command(name = SERVER_NAME, version)]
+struct Options {
+    /// Start the built-in broker on this address, such as 127.0.0.1:1883
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+    /// Where missions are kept
+    #[arg(long, value_name = "DIR", default_value = "agent-tk-data/server")]
+    data_dir: PathBuf,
+    /// How long an agent may go on without hearing from the server
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = between(0.1, 86_400.0))]
+    lease: Duration,
+    /// The longest that an auction waits for offers
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = between(0.01, 600.0))]
+    offer_window: Duration,
+    /// How long ended missions are kept
+    #[arg(long, value_name = "DURATION", default_value = "7days", value_parser = parse_duration)]
+    retention: Duration,
+    /// The most ended missions that are kept
+    #[arg(long, value_name = "N", default_value_t = Settings::default().max_ended)]
+    max_ended: usize,
+    /// The most missions that are open at once
+    #[arg(long, value_name = "N", default_value_t = Settings::default().max_open)]
+    max_open: usize,
+    /// The most agents that are known at once
+    #[arg(long, value_name = "N", default_value_t = Settings::default().max_agents)]
+    max_agents: usize,
+    /// Scales the planner's work: 0 takes the first plan that fits, and 10 searches ten times as long
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = crate::process::parse_effort)]
+    effort: f64,
+    /// Never reply to a topic that matches this filter, besides the usual device topics. May be repeated
+    #[arg(long, value_name = "FILTER")]
+    protect: Vec<String>,
+    #[command(flatten)]
+    broker: BrokerOptions,
+}
+
+fn between(least: f64, most: f64) -> impl Fn(&str) -> Result<Duration, String> + Clone {
+    move |text| {
+        Some(parse_duration(text)?)
+            .filter(|it| (least..=most).contains(&it.as_secs_f64()))
+            .ok_or(format!("it is {least} s to {most} s"))
+    }
+}
+
+/// Runs the server with this process's arguments.
+pub fn main() -> ExitCode {
+    if let Some(outcome) = broker::run_if_child() {
+        return outcome;
+    }
+    let options = Options::parse();
+    start_logging(Level::INFO);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    match runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(run(options))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::from(if matches!(error.downcast_ref(), Some(Error::Setup(_))) { 2 } else { 1 })
+        }
+    }
+}
+
+async fn run(options: Options) -> anyhow::Result<()> {
+    let terminated = termination()?;
+    let host = Host::open(&options.data_dir)?;
+    let (broker, embedded) = choose_broker(&options).await?;
+    let mut settings = Settings::default();
+    (settings.lease, settings.offer_window, settings.effort) = (options.lease, options.offer_window, options.effort);
+    (settings.retention, settings.max_ended) = (options.retention, options.max_ended);
+    (settings.max_open, settings.max_agents) = (options.max_open, options.max_agents);
+    let agent = Agent::builder(SERVER_NAME).requester_only().settings(settings).host(&host).start(&broker).await?;
+    let protected = Protected::new(Protected::DEVICES.map(String::from).into_iter().chain(options.protect));
+    host.spawn(serve(agent.clone(), protected)?);
+    tracing::info!("taking tasks on delegation_server/delegate; missions are kept in {}", options.data_dir.display());
+    let supervised = async {
+        match embedded {
+            Some(supervisor) => supervisor.run().await,
+            None => std::future::pending().await,
+        }
+    };
+    let stopped = async {
+        tokio::select! {
+            () = terminated => agent.shut_down().await,
+            failure = agent.stopped() => failure,
+        }
+    };
+    tokio::select! {
+        outcome = stopped => Ok(outcome?),
+        never = supervised => match never {},
+    }
+}
+
+async fn choose_broker(options: &Options) -> anyhow::Result<(Broker, Option<Supervisor>)> {
+    let usual = SocketAddr::from(([127, 0, 0, 1], 1883));
+    let named = options.broker.broker.is_some();
+    if options.listen.is_some() && named && std::env::var("AGENT_TK_BROKER").ok() != options.broker.broker {
+        return Err(Error::Setup("give --broker to use a broker or --listen to start one, not both".into()).into());
+    }
+    let is_taken = || TcpStream::connect_timeout(&usual, Duration::from_secs(1)).is_ok();
+    let Some(address) = options.listen.or_else(|| (!named && !is_taken()).then_some(usual)) else {
+        let broker = options.broker.broker()?;
+        tracing::info!("using the broker at {broker}");
+        return Ok((broker, None));
+    };
+    let supervisor = Supervisor::start(address, options.broker.credentials()?).await?;
+    tracing::info!("started the built-in broker at {}", supervisor.broker());
+    Ok((supervisor.broker().clone(), Some(supervisor)))
+}

@@ -1,0 +1,125 @@
+//! Carries the services over MQTT v5 request and response.
+
+use crate::services::{self, SERVICES};
+use crate::{EVENTS_TOPIC, TOPIC_ROOT};
+use agent_tk::runtime::{Connection, Publication};
+use agent_tk::{Agent, Error, MissionRecord};
+use std::sync::Arc;
+use tokio::sync::{Semaphore, broadcast::error::RecvError};
+
+/// A larger request is read on a thread, so that it cannot delay a lease.
+const SMALL_REQUEST: usize = 64 << 10;
+/// The most large requests that are read at once.
+const MAX_LARGE: usize = 16;
+
+/// Topics that the server never replies to, so that a Response Topic cannot make it command a device.
+#[derive(Clone, Debug)]
+pub struct Protected(Vec<String>);
+
+impl Protected {
+    /// The command topics of Zigbee2MQTT, Tasmota and ESPHome, and Home Assistant's discovery topics.
+    pub const DEVICES: [&str; 6] =
+        ["zigbee2mqtt/#", "cmnd/#", "+/cmnd/#", "+/+/+/command", "+/+/+/+/command", "homeassistant/#"];
+
+    /// These filters, besides the protocol's and the services' own topics.
+    pub fn new(filters: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let own = ["delegation/#".to_owned(), format!("{TOPIC_ROOT}+")];
+        Self(own.into_iter().chain(filters.into_iter().map(Into::into)).collect())
+    }
+
+    fn allows(&self, topic: &str) -> bool {
+        Connection::is_publishable(topic) && !self.0.iter().any(|filter| Connection::matches(topic, filter))
+    }
+}
+
+impl Default for Protected {
+    fn default() -> Self {
+        Self::new(Self::DEVICES)
+    }
+}
+
+/// Subscribes to the services now. The future answers them and publishes events until `agent` stops.
+pub fn serve(agent: Agent, protected: Protected) -> Result<impl Future<Output = ()>, Error> {
+    let mut requests = agent.connection().subscribe(&SERVICES.map(|(name, _)| format!("{TOPIC_ROOT}{name}")), true)?;
+    let (mut events, large) = (agent.events(), Arc::new(Semaphore::new(MAX_LARGE)));
+    Ok(async move {
+        loop {
+            tokio::select! {
+                request = requests.next() => match request {
+                    Some(request) => answer(&agent, request, &protected, &large),
+                    None => return,
+                },
+                event = events.recv() => match event {
+                    Ok(record) => announce(&agent, &record),
+                    Err(RecvError::Lagged(count)) => tracing::warn!("{count} events were not published: there were too many at once"),
+                    Err(RecvError::Closed) => return,
+                },
+            }
+        }
+    })
+}
+
+fn answer(agent: &Agent, request: Publication, protected: &Protected, large: &Arc<Semaphore>) {
+    let Publication { topic, payload, retain, response_topic, correlation, .. } = request;
+    let reply_to = match response_topic {
+        _ if retain => {
+            return tracing::warn!("did not run a retained request on {topic}; clear it with an empty retained message");
+        }
+        None => {
+            return tracing::warn!("did not run a request on {topic}: it has no Response Topic, which needs MQTT v5");
+        }
+        Some(to) if !protected.allows(&to) => {
+            return tracing::warn!("did not run a request on {topic}: no reply may go to {to:.200?}");
+        }
+        Some(to) => to,
+    };
+    let service = topic.trim_start_matches(TOPIC_ROOT).to_owned();
+    let reply: services::Reply = if payload.len() <= SMALL_REQUEST {
+        services::call(agent, &service, &payload)
+    } else if let Ok(permit) = large.clone().try_acquire_owned() {
+        let agent = agent.clone();
+        let read = tokio::task::spawn_blocking(move || (services::call(&agent, &service, &payload), permit).0);
+        Box::pin(async move {
+            match read.await {
+                Ok(reply) => reply.await,
+                Err(_) => services::refusal("the server failed to read the request"),
+            }
+        })
+    } else {
+        Box::pin(std::future::ready(services::refusal(&format!(
+            "the limit of {MAX_LARGE} large requests at once is reached; try again"
+        ))))
+    };
+    let connection = agent.connection().clone();
+    tokio::spawn(async move {
+        let send = |payload: Vec<u8>| {
+            let mut message = json(reply_to.clone(), payload);
+            (message.acknowledged, message.correlation) = (true, correlation.clone());
+            connection.publish(message)
+        };
+        if let Err(cause) =
+            send(reply.await).or_else(|cause| send(services::refusal(&format!("the reply cannot be sent: {cause}"))))
+        {
+            tracing::warn!("a reply on {reply_to:?} was not sent: {cause}");
+        }
+    });
+}
+
+fn announce(agent: &Agent, record: &MissionRecord) {
+    if record.ended || record.state == agent_tk::MissionState::InDoubt {
+        let level_up = !matches!(record.state, agent_tk::MissionState::Succeeded | agent_tk::MissionState::Cancelled);
+        if level_up {
+            tracing::info!(mission = %record.id, "{}: {}", record.state, record.message.escape_debug());
+        } else {
+            tracing::debug!(mission = %record.id, "{}", record.state);
+        }
+    }
+    // Events are a convenience: `status` has whatever a listener misses.
+    let _ = agent.connection().publish(json(EVENTS_TOPIC.into(), services::event(record)));
+}
+
+fn json(topic: String, payload: Vec<u8>) -> Publication {
+    let mut message = Publication::new(topic, payload);
+    message.content_type = Some("application/json".into());
+    message
+}

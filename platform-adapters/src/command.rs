@@ -1,0 +1,166 @@
+//! An action done by a program, in any language.
+
+use agent_tk::{Action, Context, Failure, Leaf, Platform, Recovery, async_trait};
+use rustix::process::{Pid, Signal, kill_process_group};
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::Child;
+
+/// How much of the end of a program's output is kept, to say why it failed.
+const KEPT_OUTPUT: usize = 600;
+/// Leads the program's process group and reads a pipe from the agent. If the agent dies, the pipe closes and the
+/// group is stopped. No text of the user's enters it.
+const GUARD: &str = "trap '' TERM; read -r _; kill -TERM 0; sleep 1; kill -KILL 0";
+/// A little more than the guard takes.
+const GUARD_TIME: Duration = Duration::from_millis(1200);
+
+/// Runs a program for each leaf of one action.
+///
+/// The program gets the leaf's `params` as JSON on stdin, and `AGENT_TK_AGENT`, `AGENT_TK_MISSION` and `AGENT_TK_KEY`
+/// in its environment. Exit status 0 is success. To stop it, its process group gets SIGTERM, and SIGKILL after the
+/// grace time. If the agent is killed, the group gets SIGTERM at once and SIGKILL a second later.
+#[derive(Clone, Debug)]
+pub struct Command {
+    action: Action,
+    program: OsString,
+    arguments: Vec<OsString>,
+    folder: Option<PathBuf>,
+    grace: Duration,
+}
+
+impl Command {
+    /// Runs `program` with `arguments`, through no shell, with a grace time of 10 s.
+    pub fn new(
+        action: Action,
+        program: impl Into<OsString>,
+        arguments: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Self {
+        let arguments = arguments.into_iter().map(Into::into).collect();
+        Self { action, program: program.into(), arguments, folder: None, grace: Duration::from_secs(10) }
+    }
+
+    /// Runs it in this folder.
+    #[must_use]
+    pub fn folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// Sets the time between SIGTERM and SIGKILL.
+    #[must_use]
+    pub fn grace(self, grace: Duration) -> Self {
+        Self { grace, ..self }
+    }
+
+    fn spawn(&self, context: &Context, group: Pid) -> std::io::Result<Child> {
+        let mut command = tokio::process::Command::new(&self.program);
+        command.args(&self.arguments).process_group(group.as_raw_pid());
+        command
+            .env("AGENT_TK_AGENT", &**context.name())
+            .env("AGENT_TK_MISSION", context.mission().to_string())
+            .env("AGENT_TK_KEY", context.key());
+        // The broker's password is the agent's own.
+        command.env_remove("AGENT_TK_PASSWORD");
+        if let Some(folder) = &self.folder {
+            command.current_dir(folder);
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+    }
+}
+
+#[async_trait]
+impl Platform for Command {
+    fn actions(&self) -> Vec<Action> {
+        vec![self.action.clone().stop_limit(self.grace + Duration::from_secs(20))]
+    }
+
+    fn estimates_quickly(&self, _leaf: &Leaf) -> bool {
+        true
+    }
+
+    async fn execute(&self, leaf: &Leaf, context: &Context) -> Result<(), Failure> {
+        let mut guard = tokio::process::Command::new("/bin/sh");
+        guard.args(["-c", GUARD]).process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut guard =
+            guard.spawn().map_err(|cause| format!("cannot start /bin/sh, which watches over commands: {cause}"))?;
+        let group =
+            guard.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).ok_or("the command's guard ended at once")?;
+        // Waiting for a child closes its stdin, so hold the guard's apart.
+        let _lifeline = guard.stdin.take();
+        let outcome = match self.spawn(context, group) {
+            Ok(child) => self.supervise(child, group, leaf, context).await,
+            Err(cause) => Err(format!("cannot run {}: {cause}", self.program.display()).into()),
+        };
+        let _ = guard.kill().await;
+        outcome
+    }
+
+    async fn recover(&self, _leaf: &Leaf, _context: &Context) -> Recovery {
+        // The old process may still be stopping, and holds its resources until it has.
+        tokio::time::sleep(GUARD_TIME).await;
+        Recovery::Unknown
+    }
+}
+
+impl Command {
+    async fn supervise(&self, mut child: Child, group: Pid, leaf: &Leaf, context: &Context) -> Result<(), Failure> {
+        let (input, params) = (child.stdin.take(), serde_json::to_vec(leaf.params())?);
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        let (mut printed, mut complained) = (VecDeque::new(), VecDeque::new());
+        let feed = async move {
+            if let Some(mut input) = input {
+                // A program may ignore its input.
+                let _ = input.write_all(&params).await;
+            }
+        };
+        let status = {
+            let mut pipes = std::pin::pin!(async {
+                tokio::join!(feed, keep_end(stdout, &mut printed), keep_end(stderr, &mut complained))
+            });
+            let mut ended = std::pin::pin!(self.wait(&mut child, group, context));
+            tokio::select! {
+                _ = &mut pipes => ended.await,
+                // Something that it left running may keep the pipes open.
+                status = &mut ended => (tokio::time::timeout(Duration::from_millis(50), pipes).await, status).1,
+            }
+        }?;
+        if status.success() {
+            return Ok(());
+        }
+        let output = Vec::from(if complained.is_empty() { printed } else { complained });
+        let output: String =
+            String::from_utf8_lossy(&output).chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+        let said = if output.trim().is_empty() { String::new() } else { format!(": {}", output.trim()) };
+        Err(format!("{} ended with {status}{said}", self.program.display()).into())
+    }
+
+    /// Waits for the program. After a stop, its exit status says nothing about the action, so that is an error.
+    async fn wait(
+        &self,
+        child: &mut Child,
+        group: Pid,
+        context: &Context,
+    ) -> Result<std::process::ExitStatus, Failure> {
+        tokio::select! {
+            biased;
+            status = child.wait() => return Ok(status?),
+            () = context.stopped() => {}
+        }
+        let _ = kill_process_group(group, Signal::TERM);
+        let _ = tokio::time::timeout(self.grace, child.wait()).await;
+        let _ = kill_process_group(group, Signal::KILL);
+        child.wait().await?;
+        Err("stopped".into())
+    }
+}
+
+async fn keep_end(pipe: Option<impl AsyncRead + Unpin>, kept: &mut VecDeque<u8>) {
+    let (Some(mut pipe), mut buffer) = (pipe, vec![0; 8192]) else { return };
+    while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
+        kept.extend(&buffer[..count]);
+        kept.drain(..kept.len().saturating_sub(KEPT_OUTPUT));
+    }
+}

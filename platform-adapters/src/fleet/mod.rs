@@ -1,0 +1,84 @@
+//! The fleet file: agents and their adapters, in TOML.
+//!
+//! ```
+//! use agent_tk_platform_adapters::Fleet;
+//!
+//! let fleet = Fleet::parse("[[agent]]\nname = 'uav-1'\n[agent.vehicle]\nmax_speed = 10", ".".as_ref())?;
+//! assert_eq!(fleet.names().collect::<Vec<_>>(), ["uav-1"]);
+//! # Ok::<(), agent_tk_platform_adapters::fleet::FleetError>(())
+//! ```
+
+mod action;
+mod agent;
+mod command;
+mod facts;
+mod reading;
+mod vehicle;
+
+pub use reading::{FleetError, Mistake};
+
+use agent::AgentEntry;
+use agent_tk::AgentBuilder;
+use reading::Mistakes;
+use serde::Deserialize;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+/// The most agents in one file.
+const MAX_AGENTS: usize = 20_000;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    agent: Vec<AgentEntry>,
+}
+
+/// What the adapters of a fleet act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Hardware {
+    /// This machine's pins, buses and ports.
+    Real,
+    /// Simulated ones.
+    Simulated,
+}
+
+/// A valid fleet file.
+pub struct Fleet {
+    agents: Vec<AgentEntry>,
+    folder: PathBuf,
+}
+
+impl Fleet {
+    /// Reads a fleet file's text. Its relative paths start from `folder`.
+    pub fn parse(text: &str, folder: &Path) -> Result<Self, FleetError> {
+        let file: File = reading::parse(text)?;
+        let folder = std::path::absolute(if folder.as_os_str().is_empty() { ".".as_ref() } else { folder })
+            .unwrap_or_else(|_| folder.into());
+        let (mut mistakes, mut names) = (Mistakes::new(text), BTreeSet::new());
+        if !(1..=MAX_AGENTS).contains(&file.agent.len()) {
+            mistakes.add(
+                0..0,
+                format!("a fleet file has 1 to {MAX_AGENTS} `[[agent]]` tables, found {}", file.agent.len()),
+            );
+        }
+        for agent in &file.agent {
+            if !names.insert(agent.name.get_ref()) {
+                mistakes.add(agent.name.span(), format!("two agents are named {}", agent.name.get_ref()));
+            }
+            agent.check(&folder, &mut mistakes);
+        }
+        mistakes.or(Self { agents: file.agent, folder })
+    }
+
+    /// The agents' names, in the file's order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.agents.iter().map(|agent| &**agent.name.get_ref())
+    }
+
+    /// The agents, ready for a host and a broker.
+    pub fn agents(&self, hardware: Hardware) -> Result<Vec<AgentBuilder>, agent_tk::Error> {
+        self.agents.iter().map(|agent| agent.builder(&self.folder, hardware)).collect()
+    }
+}

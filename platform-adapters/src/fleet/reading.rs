@@ -1,0 +1,133 @@
+//! Reads TOML, and reports each mistake with its line.
+
+use agent_tk::tst::{MAX_BYTES, nearest};
+use serde::de::DeserializeOwned;
+use std::{fmt, ops::Range};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+/// Tables whose keys are the user's own, and so keep their spelling.
+const FREE_TABLES: [&str; 2] = ["facts", "payload"];
+
+/// One mistake in a fleet file.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Mistake {
+    /// Its line, from 1.
+    pub line: usize,
+    /// The cause.
+    pub message: String,
+}
+
+/// The mistakes in a fleet file.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub struct FleetError {
+    /// The mistakes, in the order of the file.
+    pub mistakes: Vec<Mistake>,
+}
+
+impl fmt::Display for FleetError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines: Vec<String> = self.mistakes.iter().map(|it| format!("line {}: {}", it.line, it.message)).collect();
+        f.write_str(&lines.join("; "))
+    }
+}
+
+/// Collects mistakes, so that one reading reports them all.
+pub(super) struct Mistakes<'a> {
+    text: &'a str,
+    found: Vec<Mistake>,
+}
+
+impl<'a> Mistakes<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, found: Vec::new() }
+    }
+
+    pub fn add(&mut self, span: Range<usize>, message: impl Into<String>) {
+        if self.found.len() < 50 {
+            let line = 1 + self.text.bytes().take(span.start).filter(|byte| *byte == b'\n').count();
+            self.found.push(Mistake { line, message: message.into() });
+        }
+    }
+
+    /// Notes a number that is not finite or fails `test`; `wanted` says what would pass.
+    pub fn number(&mut self, name: &str, value: Option<&Spanned<f64>>, wanted: &str, test: impl Fn(f64) -> bool) {
+        if let Some(value) = value.filter(|value| !(value.get_ref().is_finite() && test(*value.get_ref()))) {
+            self.add(value.span(), format!("`{name}` is {wanted}, found {}", value.get_ref()));
+        }
+    }
+
+    pub fn or<T>(mut self, value: T) -> Result<T, FleetError> {
+        self.found.sort_by_key(|mistake| mistake.line);
+        if self.found.is_empty() { Ok(value) } else { Err(FleetError { mistakes: self.found }) }
+    }
+}
+
+/// Reads `text`, with keys in any letter case and with `-` for `_`.
+pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, FleetError> {
+    let mut mistakes = Mistakes::new(text);
+    if text.len() > MAX_BYTES {
+        mistakes.add(0..0, "the file is larger than the limit of 4 MiB");
+        return Err(FleetError { mistakes: mistakes.found });
+    }
+    let read = DeTable::parse(text).and_then(|mut table| {
+        fold_keys(table.get_mut(), &mut mistakes);
+        T::deserialize(toml::de::Deserializer::from(table))
+    });
+    match read {
+        Ok(value) => mistakes.or(value),
+        Err(error) => {
+            mistakes.add(error.span().unwrap_or(0..0), reword(error.message()));
+            Err(FleetError { mistakes: mistakes.found })
+        }
+    }
+}
+
+fn fold_keys(table: &mut DeTable<'_>, mistakes: &mut Mistakes<'_>) {
+    for (key, mut value) in std::mem::take(table) {
+        let (span, folded) = (key.span(), key.get_ref().to_lowercase().replace('-', "_"));
+        if !FREE_TABLES.contains(&folded.as_str()) {
+            fold_value(value.get_mut(), mistakes);
+        }
+        match (table.get_mut(folded.as_str()).map(Spanned::get_mut), value.get_ref()) {
+            // `[[agent]]` and `[[Agent]]` are one list.
+            (Some(DeValue::Array(list)), DeValue::Array(more)) if more.iter().all(|item| item.get_ref().is_table()) => {
+                more.iter().for_each(|item| list.push(item.clone()));
+                list.sort_by_key(|item| item.span().start);
+            }
+            (Some(_), _) => mistakes.add(span, format!("the key `{folded}` is given twice, in two spellings")),
+            (None, _) => drop(table.insert(Spanned::new(span, folded.into()), value)),
+        }
+    }
+}
+
+fn fold_value(value: &mut DeValue<'_>, mistakes: &mut Mistakes<'_>) {
+    match value {
+        DeValue::Table(table) => fold_keys(table, mistakes),
+        DeValue::Array(items) => items.iter_mut().for_each(|item| fold_value(item.get_mut(), mistakes)),
+        _ => {}
+    }
+}
+
+/// serde quotes the unknown word first, then the known ones.
+fn reword(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    match (message.split(' ').take(2).collect::<Vec<_>>().as_slice(), quoted.next()) {
+        (["unknown", kind @ ("field" | "variant")], Some(word)) => {
+            let (known, what): (Vec<&str>, _) = (quoted.collect(), if *kind == "field" { "key" } else { "value" });
+            match nearest(word, known.iter().copied())
+                .or_else(|| known.iter().copied().find(|it| it.contains(word) || word.contains(it)))
+            {
+                Some(near) => format!("unknown {what} `{word}`; did you mean `{near}`?"),
+                None => format!("unknown {what} `{word}`; the known ones are {}", known.join(", ")),
+            }
+        }
+        (["missing", "field"], Some(key)) => format!("`{key}` is missing"),
+        (["invalid", "type:"], _) if message.ends_with("map, expected a sequence") => {
+            "this is a list of tables; write it in double brackets, [[…]]".into()
+        }
+        _ => message.trim().into(),
+    }
+}
