@@ -63,7 +63,9 @@ fn answer(agent: &Agent, request: Publication, protected: &Protected, large: &Ar
     let Publication { topic, payload, retain, response_topic, correlation, .. } = request;
     let reply_to = match response_topic {
         _ if retain => {
-            return tracing::warn!("did not run a retained request on {topic}; clear it with an empty retained message");
+            return tracing::warn!(
+                "did not run a retained request on {topic}; clear it with an empty retained message"
+            );
         }
         None => {
             return tracing::warn!("did not run a request on {topic}: it has no Response Topic, which needs MQTT v5");

@@ -1,0 +1,5 @@
+//! `agent-tk`, built for the tests.
+
+fn main() -> std::process::ExitCode {
+    agent_tk_cli::main()
+}

@@ -1,0 +1,34 @@
+//! Runs agent-tk's programs and brokers as child processes on loopback, for tests and benchmarks.
+//!
+//! Whatever goes wrong is a panic that says what was expected. Every process ends when its value is dropped.
+//!
+//! ```ignore
+//! let site = Site::new(programs!(), BrokerKind::Embedded).await;
+//! let _server = site.server(&["--lease", "2s"]).await;
+//! let _fleet = site.fleet("yard", "[[agent]]\nname = 'a'").await;
+//! assert_eq!(site.finish(json!({"name": "noop"})).await["state"], "succeeded");
+//! ```
+
+mod mosquitto;
+mod port;
+mod process;
+mod site;
+mod wait;
+
+pub use mosquitto::Mosquitto;
+pub use port::Port;
+pub use process::{Outcome, Process};
+pub use rustix::process::Signal;
+pub use site::{BrokerKind, Programs, Site};
+pub use wait::{PATIENCE, until};
+
+/// The [`Programs`] that Cargo has just built. Only this package's tests and benchmarks can use it.
+#[macro_export]
+macro_rules! programs {
+    () => {
+        $crate::Programs {
+            cli: env!("CARGO_BIN_EXE_tested-agent-tk").into(),
+            server: env!("CARGO_BIN_EXE_tested-server").into(),
+        }
+    };
+}
