@@ -3,8 +3,15 @@
 //! [`plan`] is a pure function: it has no clock and is bounded by iterations, so one seed gives one plan.
 //! Times are seconds from now and places are metres in one Cartesian frame.
 
+mod insertion;
+mod model;
+mod obstacle;
 mod problem;
+mod progress;
+mod ruin;
+mod schedule;
 mod search;
 
 pub use problem::*;
-pub use search::{evaluate, plan};
+pub use schedule::evaluate;
+pub use search::plan;

@@ -1,0 +1,106 @@
+//! Builds problems: plain parts, and seeded mixes of every rule.
+
+use agent_tk_planner::*;
+use fastrand::Rng;
+use std::ops::Range;
+
+pub const NONE: f64 = f64::INFINITY;
+pub const FULL: Pace = Pace { share: 1.0, cap: NONE };
+
+/// A job without a place or a bound, which takes each of `workers` the same time.
+pub fn job(group: usize, seconds: f64, workers: usize) -> Job {
+    let work = vec![Some(Work { seconds, metres: 0.0 }); workers];
+    Job { group, places: None, pace: FULL, start: (0.0, NONE), window: (0.0, NONE), deadline: NONE, load: 0.0, work }
+}
+
+/// At the origin, doing a metre a second.
+pub fn vehicle() -> Vehicle {
+    Vehicle { start: [0.0; 3], home: [0.0; 3], max_speed: 1.0, capacity: NONE, energy: None }
+}
+
+fn place(rng: &mut Rng) -> Place {
+    [rng.f64() * 100.0, rng.f64() * 100.0, rng.f64() * 5.0]
+}
+
+fn worker(rng: &mut Rng) -> Worker {
+    let energy = (rng.u8(..4) == 0).then(|| Energy {
+        range: 250.0,
+        left: 50.0 + rng.f64() * 200.0,
+        chargers: (0..rng.usize(..3)).map(|_| place(rng)).collect(),
+        charge_time: 60.0,
+    });
+    let (start, home, max_speed) = (place(rng), place(rng), 1.0 + rng.f64() * 2.0);
+    let vehicle = Vehicle { start, home, max_speed, capacity: [2.0, 3.0, NONE][rng.usize(..3)], energy };
+    Worker { free_at: [0.0, 0.0, 30.0, 500.0][rng.usize(..4)], vehicle: (rng.u8(..5) > 0).then_some(vehicle) }
+}
+
+/// Orders `jobs` in series and in parallel, and returns the first and the last of them.
+fn order(rng: &mut Rng, jobs: Range<usize>, pairs: &mut Vec<(Vec<usize>, Vec<usize>)>) -> (Vec<usize>, Vec<usize>) {
+    if jobs.len() < 2 {
+        return (jobs.clone().collect(), jobs.collect());
+    }
+    let middle = rng.usize(jobs.start + 1..jobs.end);
+    let (left, right) = (order(rng, jobs.start..middle, pairs), order(rng, middle..jobs.end, pairs));
+    if rng.u8(..3) > 0 {
+        return ([left.0, right.0].concat(), [left.1, right.1].concat());
+    }
+    pairs.push((left.1, right.0));
+    (left.0, right.1)
+}
+
+/// A problem in which each rule may or may not play a part.
+pub fn mixed(seed: u64, jobs: usize, workers: usize) -> Problem {
+    let rng = &mut Rng::with_seed(seed);
+    let (timed, ordered, grouped, placeless) = (rng.bool(), rng.bool(), rng.bool(), rng.u8(..5));
+    let horizon = 200.0 + 100.0 * jobs as f64 / workers as f64;
+    let mut problem = Problem {
+        workers: (0..workers).map(|_| worker(rng)).collect(),
+        objective: if rng.bool() { Objective::Makespan } else { Objective::Distance },
+        homeward: rng.bool().then(|| Homeward { pace: FULL, deadline: if timed { 2.0 * horizon } else { NONE } }),
+        seed,
+        effort: 1.0,
+        ..Problem::default()
+    };
+    let add = |rng: &mut Rng, problem: &mut Problem, group: usize, load: f64| {
+        let mut job = Job { load, ..job(group, 0.0, 0) };
+        let (entry, elsewhere) = (place(rng), rng.u8(..5) == 0);
+        job.places = (rng.u8(..4) >= placeless).then(|| (entry, if elsewhere { place(rng) } else { entry }));
+        job.pace = [FULL, FULL, Pace { share: 0.5, cap: 1.2 }][rng.usize(..3)];
+        let (metres, instant) = (if elsewhere && job.places.is_some() { 70.0 } else { 0.0 }, rng.u8(..3) == 0);
+        let seconds = |rng: &mut Rng| if instant { 0.0 } else { f64::from(rng.u8(..40)) };
+        job.work = (0..workers).map(|_| (rng.u8(..10) > 0).then(|| Work { seconds: seconds(rng), metres })).collect();
+        let opens = rng.f64() * horizon;
+        match rng.u8(..if ordered { 4 + jobs.min(200) as u8 } else { 6 }) {
+            0 if timed => job.start = (opens, opens + 100.0),
+            1 if timed => job.window = (opens, opens + 100.0),
+            2 if timed => job.deadline = opens + 100.0,
+            _ => {}
+        }
+        problem.jobs.push(job);
+    };
+    let mut shared = Vec::new();
+    while problem.jobs.len() < jobs {
+        let (index, group) = (problem.jobs.len(), problem.exclusive.len());
+        match rng.u8(..8) {
+            0..2 if index + 1 < jobs => {
+                let load = f64::from(rng.u8(1..=3));
+                add(rng, &mut problem, group, load);
+                add(rng, &mut problem, group, -load);
+                problem.order.push((vec![index], vec![index + 1]));
+            }
+            2..4 if grouped && !shared.is_empty() => {
+                let group = shared[rng.usize(..shared.len())];
+                add(rng, &mut problem, group, 0.0);
+            }
+            kind => {
+                add(rng, &mut problem, group, if kind == 7 { -1.0 } else { 0.0 });
+                shared.push(group);
+            }
+        }
+        problem.exclusive.push(grouped && rng.usize(..jobs + 2) < workers.min(3));
+    }
+    if ordered {
+        order(rng, 0..jobs, &mut problem.order);
+    }
+    problem
+}

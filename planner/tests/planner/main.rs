@@ -1,0 +1,5 @@
+//! The planner against a second reading of its rules, written without regard for speed.
+
+mod generate;
+mod properties;
+mod referee;
