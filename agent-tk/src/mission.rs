@@ -155,6 +155,9 @@ pub struct LeafRecord {
     /// When the plan starts and ends the lot that it is part of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub planned_s: Option<[f64; 2]>,
+    /// The places that a vehicle leaf names: its waypoints, or the corners of its area.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<Point>,
     /// How far it has come, from 0 to 1, while it runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<f64>,

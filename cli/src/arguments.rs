@@ -43,6 +43,8 @@ pub(crate) enum Command {
     Resolve(control::ResolveOptions),
     /// Take an agent out of service, and move its queued work
     Drain(control::DrainOptions),
+    /// Try a mission on a fleet in virtual time
+    Sim(crate::sim::Options),
     /// Write a data folder to a backup file
     Backup(backup::Options),
     /// Fill a new data folder from a backup file

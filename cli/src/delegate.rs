@@ -25,6 +25,9 @@ pub(crate) struct Options {
     /// Show the offers and the plan, and award nothing
     #[arg(long, conflicts_with = "wait")]
     dry_run: bool,
+    /// Write each agent's planned route to this GeoJSON file
+    #[arg(long, value_name = "FILE")]
+    geojson: Option<PathBuf>,
     #[command(flatten)]
     remote: Remote,
 }
@@ -35,6 +38,9 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     let events = options.wait.then(|| client.events()).transpose()?;
     let mut reply = submit(&client, &task, options.id.unwrap_or_else(Uuid::new_v4), options.dry_run).await?;
     let mut record = MissionRecord::deserialize(&reply)?;
+    if let Some(path) = &options.geojson {
+        crate::geojson::write(&record, path)?;
+    }
     if let Some(events) = events.filter(|_| record.state != MissionState::Rejected) {
         record = follow::until_over(&client, events, record).await?;
         reply = serde_json::to_value(&record)?;

@@ -8,8 +8,10 @@ mod delegate;
 mod demo;
 mod files;
 mod follow;
+mod geojson;
 mod output;
 mod run;
+mod sim;
 mod tables;
 
 use agent_tk_delegation_server::process::{Level, start_logging};
@@ -59,6 +61,7 @@ async fn execute(command: Command) -> anyhow::Result<bool> {
         Command::Resume(target) => control::change("resume", &target, serde_json::json!({})).await,
         Command::Resolve(options) => control::resolve(options).await,
         Command::Drain(options) => control::drain(options).await,
+        Command::Sim(options) => sim::run(&options),
         Command::Backup(options) => backup::export(&options),
         Command::Restore(options) => backup::restore(&options).await,
     }

@@ -80,6 +80,11 @@ impl LeafId {
     pub fn mission(&self) -> Uuid {
         self.lot.mission
     }
+
+    /// The lot that the leaf is part of, and the epoch of its award.
+    pub fn award(&self) -> (u32, u64) {
+        (self.lot.lot, self.lot.epoch)
+    }
 }
 
 /// A leaf to run.
@@ -234,4 +239,10 @@ pub(crate) enum Finding {
         /// The cost of leaving everything where it is, if that is possible.
         as_is: Option<f64>,
     },
+}
+
+impl From<Submission> for Request {
+    fn from(submission: Submission) -> Self {
+        Self::Delegate(Box::new(submission))
+    }
 }

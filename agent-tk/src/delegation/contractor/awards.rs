@@ -159,7 +159,7 @@ impl Contractor {
         } else if award.trees.is_empty() {
             return Err("has made no offer for this task".to_owned().into());
         }
-        self.open_to(&award.contract.via)?;
+        self.open_to(&award.contract.via, &award.requester)?;
         self.has_room(award.mission, award.trees.len()).map(|()| false)
     }
 
@@ -193,7 +193,7 @@ impl Contractor {
         if self.reckoning.take_if(|(awaited, _)| *awaited == number).is_none() {
             return;
         }
-        let estimates = match self.open_to(&award.contract.via).map_err(Refusal::from).and(result) {
+        let estimates = match self.open_to(&award.contract.via, &award.requester).map_err(Refusal::from).and(result) {
             Ok(estimates) => estimates,
             Err(refusal) => return self.refuse(&award, refusal, None, batch),
         };

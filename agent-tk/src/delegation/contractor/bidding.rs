@@ -82,7 +82,7 @@ impl Contractor {
         }
         let via = call.terms.iter().flat_map(|terms| &terms.via).cloned().collect::<Vec<_>>();
         let busy = self.appraising.len() >= MAX_APPRAISALS;
-        match self.open_to(&via) {
+        match self.open_to(&via, &call.requester) {
             Err(reason) => self.appraised(Appraisal { call, result: Err(reason.into()) }, batch, now),
             Ok(()) if busy && (self.definitions.leads.is_some() || !self.estimator.is_quick(&call.tree)) => {
                 let result = Err(Refusal::busy(format!("is already estimating its limit of {MAX_APPRAISALS} tasks")));

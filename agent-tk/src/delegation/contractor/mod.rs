@@ -189,13 +189,15 @@ impl Contractor {
     }
 
     /// Why the agent takes no work at all from this chain of requesters.
-    fn open_to(&self, via: &[String]) -> Result<(), String> {
+    fn open_to(&self, via: &[String], requester: &Name) -> Result<(), String> {
         match via.iter().position(|name| **name == *self.me.name) {
             _ if self.closing => Err("is shutting down".into()),
             _ if self.drained => Err("is drained".into()),
-            Some(first) => {
-                Err(format!("would close a loop of subcontracts: {} > {}", via[first..].join(" > "), self.me.name))
-            }
+            Some(first) => Err(format!(
+                "would close a loop of subcontracts: {} > {requester} > {}",
+                via[first..].join(" > "),
+                self.me.name
+            )),
             None => Ok(()),
         }
     }

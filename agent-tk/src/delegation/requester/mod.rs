@@ -234,13 +234,20 @@ impl Requester {
         loop {
             self.reconsider(now);
             self.open_auctions(batch, now);
-            let Some(id) = self.desk.touched.pop_first() else { break };
-            if let Some(mission) = self.missions.get_mut(&id) {
-                self.desk.settle(mission, batch, now);
-                changed.insert(id);
+            // In turn, so that of two missions that want the same thing the earlier gets it.
+            let touched = std::mem::take(&mut self.desk.touched).into_iter();
+            let turns: BTreeSet<_> = touched.filter_map(|id| Some(self.missions.get(&id)?.turn())).collect();
+            if turns.is_empty() {
+                break;
             }
+            for turn in &turns {
+                if let Some(mission) = self.missions.get_mut(&turn.id) {
+                    self.desk.settle(mission, batch, now);
+                }
+            }
+            changed.extend(turns);
         }
-        changed.into_iter().for_each(|id| self.publish(id, batch, now));
+        changed.into_iter().for_each(|turn| self.publish(turn.id, batch, now));
         self.send_orders(batch, now);
         self.desk.archive.expire(&self.desk.settings, self.desk.wall, batch, now);
     }

@@ -103,6 +103,7 @@ impl Mission {
             start_s: trace.start,
             end_s: trace.end,
             planned_s: lot.planned,
+            places: tree[node].motion().map(|motion| motion.points().to_vec()).unwrap_or_default(),
             progress: trace.progress.filter(|_| state == LeafState::Running),
             message: message.clone(),
         })

@@ -1,0 +1,12 @@
+//! The protocol in virtual time: one module for each kind of situation.
+#![allow(clippy::unwrap_used)]
+
+mod auctions;
+mod faults;
+mod goals;
+mod leases;
+mod queues;
+mod shared_locks;
+mod site;
+mod split_trees;
+mod subcontracts;

@@ -1,0 +1,64 @@
+//! A leader that bids for its team.
+
+use crate::site::*;
+use agent_tk::MissionState::*;
+use agent_tk::delegation::{LeafResult, Request};
+use agent_tk::tst;
+
+fn placed(name: &str, place: &str, commands: &[(&str, &str)]) -> String {
+    worker(name, commands).replacen('\n', &format!("\n{place}\n"), 1)
+}
+
+fn base_and_crew() -> Site {
+    let crew = ["d1", "d2"].map(|name| placed(name, "team = 'crew'", &[("dig", "duration = 10")]));
+    Site::new(&(placed("base", "leads = 'crew'", &[("work", "")]) + &crew.concat()))
+}
+
+#[test]
+fn a_base_station_bids_for_its_team_and_does_its_own_part() {
+    let mut site = base_and_crew();
+    let record =
+        site.finish(tst::seq([job("work", "plan", 1.0), tst::conc([job("dig", "x", 10.0), job("dig", "y", 10.0)])]));
+    assert_eq!(
+        (&*record.agents[0], record.offers.len(), record.offers[0].cost, record.elapsed_s),
+        ("base", 1, 11.0, 11.0)
+    );
+    assert!(site.once("plan").agent == "base" && site.once("x").agent != site.once("y").agent);
+    says(&site.rejection(tst::action("juggle")), &["in its team crew", "d1: has no action juggle"]);
+}
+
+#[test]
+fn a_cancel_reaches_the_team() {
+    let mut site = base_and_crew();
+    let id = site.delegate(job("dig", "x", 60.0).param("stops_in", 2)).id;
+    site.pass(1.0);
+    site.record(Request::Cancel(id.to_string()));
+    assert_eq!((site.reaches(id, Cancelled).elapsed_s, site.once("x").result), (3.0, Some(LeafResult::Stopped)));
+}
+
+#[test]
+fn a_leader_that_restarts_finds_its_part_instead_of_ordering_it_again() {
+    let mut site = base_and_crew();
+    let id = site.delegate(job("dig", "x", 10.0)).id;
+    site.pass(1.0);
+    site.world.crash(1);
+    site.world.restart(1);
+    site.reaches(id, Succeeded);
+    site.once("x");
+}
+
+#[test]
+fn loops_and_long_chains_are_refused() {
+    let ring = placed("top", "leads = 'one'", &[])
+        + &placed("p", "team = 'one'\nleads = 'two'", &[])
+        + &placed("q", "team = 'two'\nleads = 'one'", &[]);
+    says(&Site::new(&ring).rejection(tst::action("dig")), &["loop of subcontracts: p > q > p"]);
+    let chain = |length: usize| {
+        let link =
+            |level: usize| placed(&format!("l{level}"), &format!("team = 't{level}'\nleads = 't{}'", level + 1), &[]);
+        let digger = placed("digger", &format!("team = 't{length}'"), &[("dig", "")]);
+        Site::new(&(placed("top", "leads = 't1'", &[]) + &(1..length).map(link).collect::<String>() + &digger))
+    };
+    chain(4).finish(tst::action("dig"));
+    says(&chain(5).rejection(tst::action("dig")), &["limit of 4 subcontracts"]);
+}
