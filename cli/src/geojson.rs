@@ -18,7 +18,8 @@ pub(crate) fn write(record: &MissionRecord, path: &Path) -> anyhow::Result<()> {
         let (geometry, passed) = match &places[..] {
             [place] => (json!({"type": "Point", "coordinates": place}), 1),
             [first, ..] if leaf.name == "search-area" => {
-                (json!({"type": "Polygon", "coordinates": [[&places[..], &[*first]].concat()]}), 1)
+                let ring = [&places[..], &[*first]].concat();
+                (json!({"type": "Polygon", "coordinates": [ring]}), 1)
             }
             _ => (json!({"type": "LineString", "coordinates": places}), places.len()),
         };

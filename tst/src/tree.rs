@@ -193,6 +193,14 @@ impl Tree {
         format!("{}{label}{}{path}", self[id].name, if path.is_empty() { "" } else { " at " })
     }
 
+    /// The same tree with no `latest` or deadline on the subtree at `id`. Every other leaf keeps its own.
+    pub fn unbounded(&self, id: NodeId) -> Self {
+        let mut tree = self.clone();
+        self.lineage(id).chain(self.subtree(id)).for_each(|node| tree.nodes[node].limits.deadline = None);
+        self.subtree(id).for_each(|node| tree.nodes[node].limits.latest = None);
+        tree
+    }
+
     /// The subtree at `id` as JSON that reads back as the same subtree.
     pub fn to_value(&self, id: NodeId) -> Value {
         self.write(id, None)

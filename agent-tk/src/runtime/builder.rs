@@ -5,7 +5,8 @@ use super::driver::{Command, Driver, publication};
 use super::{Broker, Connection, Host, wall_clock};
 use crate::delegation::{Boot, Config, Input, Node};
 use crate::knowledge::{Local, Pattern};
-use crate::{Error, Knowledge, LiveState, Name, Platform, Platforms, Point, Settings, State};
+use crate::{Error, FactKey, Knowledge, LiveState, Name, Platform, Platforms, Point, Settings, State};
+use serde_json::Value;
 use std::{path::PathBuf, sync::Arc};
 use tokio::sync::{mpsc, watch};
 
@@ -19,6 +20,7 @@ pub struct AgentBuilder {
     host: Option<Host>,
     data_dir: Option<PathBuf>,
     knowledge: Option<Knowledge>,
+    facts: Vec<(FactKey, Value)>,
     max_queue: Option<usize>,
     team: Option<String>,
     leads: Option<String>,
@@ -38,6 +40,7 @@ impl AgentBuilder {
             host,
             data_dir,
             knowledge,
+            facts: Vec::new(),
             max_queue,
             team,
             leads,
@@ -80,6 +83,12 @@ impl AgentBuilder {
     /// Keeps its facts here instead of in its data folder.
     pub fn knowledge(self, knowledge: Knowledge) -> Self {
         Self { knowledge: Some(knowledge), ..self }
+    }
+
+    /// A fact that it starts with. A value that has been set since outlives a restart.
+    pub fn fact(mut self, key: FactKey, value: impl Into<Value>) -> Self {
+        self.facts.push((key, value.into()));
+        self
     }
 
     /// The most missions that it queues; 256 by default.
@@ -136,6 +145,11 @@ impl AgentBuilder {
         let (commands, inbox) = mpsc::unbounded_channel();
         let mut knowledge =
             self.knowledge.map_or_else(|| Local::open(host.shelf(&name, "knowledge")).map(Knowledge::new), Ok)?;
+        for (key, value) in self.facts {
+            if knowledge.get(&key).await?.is_none() {
+                knowledge.set(&key, value).await?;
+            }
+        }
         let tell = commands.clone();
         let observer = move |key| drop(tell.send(Command::Input(Box::new(Input::FactKnown(key)))));
         knowledge.query(&Pattern::default()).await?.iter().filter_map(|fact| fact.key()).for_each(&observer);
@@ -155,6 +169,12 @@ impl AgentBuilder {
             exit.send_replace(Some(outcome));
         });
         Ok(agent)
+    }
+
+    /// The facts that it starts with, for a driver other than this runtime.
+    #[doc(hidden)]
+    pub fn first_facts(&self) -> &[(FactKey, Value)] {
+        &self.facts
     }
 
     /// The state machine's configuration and the first state, for a driver other than this runtime.

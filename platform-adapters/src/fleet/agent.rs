@@ -40,10 +40,11 @@ impl AgentEntry {
     }
 
     pub fn builder(&self, folder: &Path, _hardware: Hardware) -> Result<AgentBuilder, Error> {
-        let mut platforms: Vec<Arc<dyn Platform>> = vec![Arc::new(self.facts.clone())];
+        let mut platforms: Vec<Arc<dyn Platform>> = Vec::new();
         platforms.extend(self.vehicle.iter().map(|vehicle| Arc::new(vehicle.get_ref().build(self.start())) as _));
         platforms.extend(self.command.iter().map(|command| Arc::new(command.build(folder)) as _));
         let mut builder = Agent::builder(self.name.get_ref().to_string()).platforms(platforms);
+        builder = self.facts.all().fold(builder, |builder, (key, value)| builder.fact(key, value.clone()));
         builder = self.position.into_iter().fold(builder, AgentBuilder::position);
         builder = self.max_queue.iter().fold(builder, |builder, most| builder.max_queue(most.get().into()));
         builder = self.team.as_deref().into_iter().fold(builder, AgentBuilder::team);

@@ -122,8 +122,10 @@ impl World {
     pub fn add(&mut self, agent: &AgentBuilder) -> Result<Pid, Error> {
         let (config, state) = agent.config()?;
         self.processes.push(Process::new(config, state));
-        self.restart(self.processes.len() - 1);
-        Ok(self.processes.len() - 1)
+        let pid = self.processes.len() - 1;
+        self.restart(pid);
+        agent.first_facts().iter().for_each(|(key, value)| self.set_fact(pid, key.clone(), value.clone()));
+        Ok(pid)
     }
 
     /// A process's name.

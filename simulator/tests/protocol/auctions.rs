@@ -188,3 +188,18 @@ fn ended_missions_are_kept_by_count_and_by_time() {
     site.pass(62.0);
     assert_eq!(site.world.stored_keys(SERVER), ["identity"]);
 }
+
+#[test]
+fn a_record_made_with_an_unset_clock_outlives_the_clock_being_set() {
+    let mut site = Site::new(&workers(&["a"]));
+    let reboot = |site: &mut Site, date: f64| {
+        site.world.crash(SERVER);
+        site.world.set_clock(SERVER, 1.0, secs(date));
+        site.world.restart(SERVER);
+        site.pass(3.0);
+    };
+    reboot(&mut site, 0.0);
+    let id = site.finish(tst::noop()).id;
+    reboot(&mut site, 1.8e9);
+    assert_eq!(site.status(id).state, Succeeded);
+}

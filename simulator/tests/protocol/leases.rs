@@ -186,7 +186,9 @@ fn an_orderly_shutdown_runs_the_clean_up_and_hands_work_back_at_once() {
     assert!(!site.world.is_up(1));
     assert_eq!(ids.map(|id| site.status(id).state), [Pending; 2]);
     site.join(&workers(&["b"]));
-    ids.map(|id| site.reaches(id, Succeeded));
+    for id in ids {
+        site.reaches(id, Succeeded);
+    }
     assert_eq!(done_by(&site, "a"), [("x".into(), false), ("tidy".into(), true)]);
     assert_eq!(done_by(&site, "b").len(), 3);
 }

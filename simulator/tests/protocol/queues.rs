@@ -80,7 +80,9 @@ fn two_missions_never_interleave_on_one_resource() {
     let id = site.delegate(tst::seq([job("work", "1", 1.0), tst::wait(secs(5.0)), job("work", "2", 1.0)])).id;
     let other = site.delegate(job("work", "3", 1.0)).id;
     site.finish(job("lamp", "lamp", 1.0));
-    [id, other].map(|id| site.reaches(id, Succeeded));
+    for id in [id, other] {
+        site.reaches(id, Succeeded);
+    }
     assert_eq!(site.order(), ["1", "lamp", "2", "3"]);
 }
 
@@ -104,7 +106,9 @@ fn a_drain_moves_queued_work_at_once_and_outlives_a_restart() {
     site.ask(Request::Drain("a".parse().unwrap(), true));
     says(&site.status(ids[1]).message, &["a", "is drained"]);
     site.join(&workers(&["b"]));
-    ids.map(|id| site.reaches(id, Succeeded));
+    for id in ids {
+        site.reaches(id, Succeeded);
+    }
     assert_eq!([site.once("running").agent, site.once("queued").agent], ["a", "b"]);
     for pid in [SERVER, 1] {
         site.world.crash(pid);

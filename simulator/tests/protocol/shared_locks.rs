@@ -20,7 +20,9 @@ fn two_tasks_that_want_two_locks_in_opposite_order_both_finish_and_never_overlap
     let ids = [("/a", "lane", "lift"), ("/b", "lift", "lane")].map(|(agent, first, then)| {
         site.send(tst::seq([job(first, first, 5.0), job(then, then, 5.0)]).execunit(agent))
     });
-    ids.map(|id| site.reaches(id, Succeeded));
+    for id in ids {
+        site.reaches(id, Succeeded);
+    }
     assert!(site.all().len() == 4 && site.all().windows(2).all(|pair| pair[0].end <= pair[1].start));
 }
 

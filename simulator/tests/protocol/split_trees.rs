@@ -136,3 +136,27 @@ fn a_deadline_that_the_order_cannot_meet_is_named() {
     let mut site = Site::new(&workers(&["a", "b"]));
     says(&site.rejection(tst::seq([on("a", "x", 1.0), on("b", "y", 1.0)]).deadline(secs(1.5))), &["deadline at 1.5 s"]);
 }
+
+#[test]
+fn a_clean_up_that_loses_its_agent_runs_elsewhere_even_past_the_deadline() {
+    let mut site = Site::new(&workers(&["a", "b"]));
+    let tree = tst::finally(on("a", "x", 20.0), job("again", "tidy", 1.0).execunit("*"));
+    let record = site.delegate(tree.deadline(secs(5.0)));
+    site.pass(10.0);
+    let holder = record.leaves[1].agent.clone().unwrap();
+    site.ask(Request::Drain(holder.clone(), true));
+    says(&site.reaches(record.id, Succeeded).message, &["deadline at 5"]);
+    assert_ne!(site.once("tidy").agent, *holder);
+}
+
+#[test]
+fn a_later_part_that_is_overdue_does_not_keep_an_earlier_one_from_its_new_agent() {
+    let mut site = Site::new(&workers(&["a", "b", "c"]));
+    let late = on("c", "late", 1.0).deadline(secs(4.0));
+    let record = site.delegate(tst::seq([job("again", "first", 3.0).execunit("A"), late]));
+    site.pass(0.5);
+    site.world.crash(site.pid(&site.once("first").agent));
+    site.ask(Request::Drain("c".parse().unwrap(), true));
+    says(&site.reaches(record.id, Failed).message, &["\"late\"", "could not start before its deadline"]);
+    assert_eq!(site.order(), ["first", "first"]);
+}

@@ -1,6 +1,7 @@
 //! Ended missions. Memory holds only an index; the records are on disk until their retention ends.
 
 use super::Settings;
+use super::journal::LONGEST_OUTAGE;
 use crate::MissionRecord;
 use crate::delegation::node::{groups, read};
 use crate::delegation::{Batch, Source};
@@ -21,12 +22,18 @@ pub(super) struct Archive {
 }
 
 impl Archive {
-    pub fn restore(entries: &[(String, Vec<u8>)]) -> Result<Self, String> {
+    pub fn restore(entries: &[(String, Vec<u8>)], wall: Duration, retention: Duration) -> Result<Self, String> {
         let mut archive = Self::default();
         for (key, bytes) in groups(entries, "ended/").flatten() {
             let (number, id, fingerprint, ended) = read(key, bytes)?;
             archive.index.insert(id, (number, fingerprint));
             archive.order.push_back((number, id, ended));
+        }
+        // A date from a clock that was not set gives way to that of the next mission, which ended no sooner.
+        let (mut next, oldest) = (wall.as_secs(), wall.saturating_sub(retention + LONGEST_OUTAGE).as_secs());
+        for (.., ended) in archive.order.iter_mut().rev() {
+            next = if *ended < oldest { next } else { next.min(*ended) };
+            *ended = next;
         }
         Ok(archive)
     }

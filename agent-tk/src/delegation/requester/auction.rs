@@ -159,7 +159,9 @@ impl Desk {
         let on_offer = |lot: &usize| {
             mission.lots[*lot].stage == Stage::Open || (replan && mission.lots[*lot].stage == Stage::Reserved)
         };
-        let lots: Vec<usize> = (0..mission.lots.len()).filter(on_offer).collect();
+        // An overdue lot fails when its turn comes, and must not spoil the plan for those before it.
+        let in_time = |lot: &usize| !mission.is_overdue(*lot, mission.age.at(now));
+        let lots: Vec<usize> = (0..mission.lots.len()).filter(on_offer).filter(in_time).collect();
         if lots.is_empty() {
             return;
         }

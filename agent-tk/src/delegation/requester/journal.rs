@@ -9,7 +9,7 @@ use std::time::Duration;
 
 /// A gap longer than this between the stored and the present date is taken for a clock that was set, not for time
 /// that passed: a Raspberry Pi starts in 1970.
-const LONGEST_OUTAGE: Duration = Duration::from_secs(366 * 86_400);
+pub(super) const LONGEST_OUTAGE: Duration = Duration::from_secs(366 * 86_400);
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -8,6 +8,7 @@ mod auction;
 mod awarding;
 mod directory;
 mod journal;
+mod lateness;
 mod mission;
 mod planning;
 mod progress;
@@ -136,6 +137,7 @@ impl Requester {
         entries: &[(String, Vec<u8>)],
     ) -> Result<Self, String> {
         settings.lease = settings.lease.clamp(LEASES.0, LEASES.1);
+        let archive = Archive::restore(entries, wall, settings.retention)?;
         let desk = Desk {
             number: me.identity.boot << 36,
             me,
@@ -161,7 +163,7 @@ impl Requester {
             wake: 0,
             rebalance: 0,
             joined: false,
-            archive: Archive::restore(entries)?,
+            archive,
         };
         let mut requester = Self { missions: BTreeMap::new(), desk };
         for group in super::node::groups(entries, "mission/") {

@@ -4,8 +4,7 @@ use super::Desk;
 use super::mission::{Call, Mission, Stage};
 use crate::delegation::Batch;
 use crate::execution::explain;
-use crate::tst::run::{Cause, Outcome, Step, TOLERANCE};
-use crate::tst::time::show;
+use crate::tst::run::{Cause, Outcome, Step};
 use crate::{LeafState, MissionState};
 use agent_tk_proto::wire::{Ending, Want};
 use std::time::Duration;
@@ -44,8 +43,8 @@ impl Desk {
                 _ => {}
             }
         }
-        let overdue = self.expire(mission, now);
         self.interpret(mission, now);
+        let overdue = self.expire(mission, now);
         let (turn, id) = (mission.turn(), mission.head.id);
         for line in [&mut self.line, &mut self.waiting, &mut self.queued] {
             line.remove(&turn);
@@ -60,7 +59,8 @@ impl Desk {
             self.lock_waiters.remove(&id);
         } else {
             self.grant(mission);
-            let open = mission.lots.iter().any(|lot| lot.stage == Stage::Open);
+            let open = (0..mission.lots.len())
+                .any(|lot| mission.lots[lot].stage == Stage::Open && !mission.is_overdue(lot, age));
             let reserved = mission.lots.iter().any(|lot| lot.stage == Stage::Reserved);
             mission.replan &= open || reserved;
             let mut retry = None;
@@ -83,48 +83,6 @@ impl Desk {
             self.timers.remove(&(old, id));
         }
         self.timers.extend(timer.map(|due| (due, id)));
-    }
-
-    /// Fails accepted lots whose limits have passed before they could start. Returns the age at which the next would.
-    fn expire(&mut self, mission: &mut Mission, now: Duration) -> Option<Duration> {
-        let (age, mut next) = (mission.age.at(now), None);
-        for index in 0..mission.lots.len() {
-            let (lot, tree, node) = (&mission.lots[index], &mission.head.tree, mission.split.lots[index].node);
-            let at_stake = matches!(lot.stage, Stage::Open | Stage::Reserved) && (lot.enabled || mission.run.is_none());
-            if !at_stake || !mission.status.accepted || mission.end.is_some() {
-                continue;
-            }
-            let window = tree.leaves(node).next().and_then(|leaf| tree[leaf].motion()?.stay.latest);
-            let limits = [
-                (tree[node].limits.latest, "`latest`"),
-                (window, "`latest`"),
-                (tree[node].limits.deadline, "deadline"),
-            ];
-            // A clean-up is owed however late it is.
-            let cleans_up = || {
-                tree.lineage(node).any(|node| {
-                    tree[node].parent.is_some_and(|above| tree[above].name == "finally" && node > above + 1)
-                })
-            };
-            match limits.into_iter().filter_map(|(limit, name)| Some((limit?, name))).min().filter(|_| !cleans_up()) {
-                Some((limit, name)) if age >= limit + TOLERANCE => {
-                    let cause = [&lot.note, &mission.status.waiting].into_iter().find(|text| !text.is_empty());
-                    let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
-                    let message = format!(
-                        "{} could not start before its {name} at {}{cause}",
-                        mission.describe(index),
-                        show(limit)
-                    );
-                    match mission.run {
-                        Some(_) => self.conclude(mission, index, Ending::Failed, message, now),
-                        None => mission.end = Some((MissionState::Failed, message)),
-                    }
-                }
-                Some((limit, _)) => next = next.into_iter().chain([limit + TOLERANCE]).min(),
-                None => {}
-            }
-        }
-        next
     }
 
     fn interpret(&mut self, mission: &mut Mission, now: Duration) {
