@@ -5,7 +5,7 @@
 
 use super::awarding::Awarded;
 use super::mission::{Mission, Stage};
-use super::planning::Sheet;
+use super::problem::Sheet;
 use super::{Desk, Requester};
 use crate::decision::{Refusal, places};
 use crate::delegation::{Batch, clip};

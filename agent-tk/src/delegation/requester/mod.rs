@@ -11,9 +11,12 @@ mod journal;
 mod lateness;
 mod mission;
 mod planning;
+mod problem;
 mod progress;
 mod record;
 mod requests;
+mod returns;
+mod searches;
 mod supervision;
 
 use super::node::{LEASES, Me};

@@ -1,0 +1,67 @@
+//! Cuts the areas of a `search` goal into pieces for the vehicles that bid.
+
+use super::Desk;
+use super::mission::Mission;
+use crate::delegation::Batch;
+use crate::tst::{Area, Minimize, Speed};
+use agent_tk_proto::wire::{Bid, Travel};
+use std::time::Duration;
+
+impl Desk {
+    /// Cuts each search in proportion to how fast its bidders cover ground, and calls again for the pieces.
+    pub fn cut_searches(&mut self, mission: &mut Mission, batch: &mut Batch, now: Duration) {
+        let (tree, Some(goal), Some(auction)) = (&mission.head.tree, &mission.head.goal, &mission.auction) else {
+            return;
+        };
+        let is_search = |(_, lot): &(usize, &usize)| tree[mission.split.lots[**lot].node].name == "search-area";
+        let mut columns = auction.lots.iter().enumerate().filter(is_search).map(|(column, _)| column);
+        let cut = goal.with_searches_cut(tree, |area| {
+            let column = columns.next();
+            let able = |bid: &&Bid| {
+                column
+                    .and_then(|column| bid.lots.get(column))
+                    .is_some_and(|lot| lot.refusal.is_empty() || lot.refusal.contains("range"))
+            };
+            let travels = auction
+                .bidders
+                .values()
+                .filter_map(|bidder| bidder.bid.as_ref())
+                .filter(able)
+                .filter_map(|bid| bid.travel.as_ref());
+            shares(area, travels.collect(), goal.speed(), goal.minimize)
+        });
+        if auction.bidders.is_empty() {
+            return self.fail_auction(mission, None, batch, now);
+        }
+        match cut {
+            Ok(tree) => {
+                mission.status.searches_cut = true;
+                mission.replace_tree(tree, now);
+                self.open_auction(mission, batch, now);
+            }
+            Err(invalid) => self.fail_auction(mission, Some(invalid.to_string()), batch, now),
+        }
+    }
+}
+
+/// The pieces of an area for these vehicles. None is narrower than a lane, so a small area goes to the fastest few.
+fn shares(area: &Area, mut travels: Vec<&Travel>, speed: Speed, minimize: Minimize) -> Vec<Area> {
+    let rate = |travel: &Travel| speed.on(travel.max_speed) * travel.sweep_width;
+    travels.retain(|travel| rate(travel).is_finite() && rate(travel) > 0.0);
+    travels.sort_by(|a, b| rate(b).total_cmp(&rate(a)));
+    travels.truncate(if minimize == Minimize::Distance { 1 } else { 64 });
+    let side = area.square_metres().sqrt();
+    while travels.len() > 1
+        && travels
+            .last()
+            .is_some_and(|last| side * rate(last) / travels.iter().map(|it| rate(it)).sum::<f64>() < last.sweep_width)
+    {
+        travels.pop();
+    }
+    let pieces: Vec<Area> = if travels.len() > 1 {
+        area.cut(&travels.into_iter().map(rate).collect::<Vec<_>>()).concat()
+    } else {
+        Vec::new()
+    };
+    if pieces.is_empty() { vec![area.clone()] } else { pieces }
+}
