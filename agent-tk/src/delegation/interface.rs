@@ -56,6 +56,8 @@ pub enum Effect {
     Pause(LeafId, bool),
     /// Drop a leaf that will not stop. Nothing more is heard of it.
     Abandon(LeafId),
+    /// Tell the adapters that this mission is being stopped here, before its clean-up runs.
+    Halt(uuid::Uuid),
     /// Answer a request.
     Answer(Ticket, Answer),
     /// A mission has changed. The record has only the leaves that did.

@@ -113,6 +113,8 @@ pub(crate) struct Lot {
     /// A leaf that is not repeatable has started, so the lot cannot be handed back.
     pub(super) committed: bool,
     halt: Option<Event>,
+    /// The adapters have been told of the halt.
+    pub(super) halt_told: bool,
     entries: u32,
     stored: usize,
 }
@@ -153,6 +155,7 @@ impl Lot {
             leaves: BTreeMap::new(),
             committed: false,
             halt: None,
+            halt_told: false,
             entries: 0,
             stored: 0,
             spec,

@@ -1,5 +1,6 @@
 //! Facts, and the changes and patterns that name them.
 
+use super::Gauge;
 use crate::FactKey;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -46,9 +47,20 @@ pub struct Fact {
     pub value: Term,
     /// When it was last written, in seconds since 1970.
     pub at: f64,
+    /// Its unit and room, if it is a sensor's reading.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gauge: Option<Gauge>,
+    /// Why the reading no longer holds. The value is then the last good one, or null.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stale: Option<String>,
 }
 
 impl Fact {
+    /// The value, unless it is stale.
+    pub fn current(&self) -> Option<Value> {
+        self.stale.is_none().then(|| self.value.to_value())
+    }
+
     /// The key by which conditions read it, if its subject is a name.
     pub fn key(&self) -> Option<FactKey> {
         match &self.subject {
@@ -92,6 +104,11 @@ pub enum Change {
     Add(Statement),
     /// Removes a fact, and every fact that points to it.
     Remove(FactId),
+    /// Like `Set`, for a sensor's reading: it is summarised by hour and day, and reaches the disk at the next flush.
+    /// The time is in seconds since 1970; `None` is now.
+    Measure(Statement, Gauge, Option<f64>),
+    /// Marks a reading as stale, for this reason, until it is measured again.
+    Stale(FactKey, Gauge, String),
 }
 
 /// Which facts to find. What is not given matches anything.

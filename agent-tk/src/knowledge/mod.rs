@@ -14,10 +14,13 @@
 //! ```
 
 mod fact;
+mod history;
 mod local;
+mod reading;
 
 pub use fact::{Change, Fact, FactId, Pattern, Sample, Statement, Term};
 pub(crate) use local::Local;
+pub use reading::{Gauge, Period, Summary};
 
 use crate::{Error, FactKey};
 use serde_json::Value;
@@ -38,6 +41,16 @@ pub trait Backend: Send + Sync + 'static {
 
     /// The recent values of a fact, oldest first.
     async fn history(&self, fact: FactId) -> Result<Vec<Sample>, Error>;
+
+    /// The summaries of a reading, oldest first.
+    async fn summaries(&self, _fact: FactId, _period: Period) -> Result<Vec<Summary>, Error> {
+        Ok(Vec::new())
+    }
+
+    /// Stores the readings that have been held back.
+    async fn flush(&self) -> Result<(), Error> {
+        Ok(())
+    }
 }
 
 /// A change that has been made.
@@ -100,9 +113,9 @@ impl Knowledge {
         Ok(self.query(&Pattern::of(key)).await?.pop())
     }
 
-    /// The value of the latest fact with this subject and relation.
+    /// The value of the latest fact with this subject and relation. A stale reading has none.
     pub async fn value(&self, key: &FactKey) -> Result<Option<Value>, Error> {
-        Ok(self.get(key).await?.map(|fact| fact.value.to_value()))
+        Ok(self.get(key).await?.and_then(|fact| fact.current()))
     }
 
     /// The recent values of `key`, oldest first.
@@ -111,6 +124,19 @@ impl Knowledge {
             Some(fact) => self.backend.history(fact.id).await,
             None => Ok(Vec::new()),
         }
+    }
+
+    /// The least, mean and greatest reading of `key` in each hour or day, oldest first.
+    pub async fn summaries(&self, key: &FactKey, period: Period) -> Result<Vec<Summary>, Error> {
+        match self.get(key).await? {
+            Some(fact) => self.backend.summaries(fact.id, period).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Stores the readings that have been held back. An agent does so every five minutes, and when it stops.
+    pub async fn flush(&self) -> Result<(), Error> {
+        self.backend.flush().await
     }
 
     /// Every change from now on. A slow watcher never holds up a writer: past 1,024 changes it is told that it lagged.

@@ -62,6 +62,11 @@ pub trait Platform: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Makes safe what the finished leaves of `mission` left on: it was cancelled, or lost its lease under `abort`.
+    /// `None` means every mission, since the agent is stopping. It runs on the event loop, before any clean-up, and
+    /// must return at once.
+    fn halt(&self, _mission: Option<crate::Uuid>) {}
+
     /// Called last when the agent stops in order, to leave the platform safe.
     async fn shut_down(&self) {}
 }

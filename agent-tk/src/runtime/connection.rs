@@ -101,6 +101,12 @@ impl Connection {
         connection.established().await.map(|()| connection)
     }
 
+    /// Like [`open`](Self::open). The broker publishes `will`, not retained, if the connection breaks.
+    pub async fn open_with_will(broker: &Broker, will: Publication) -> Result<Self, Error> {
+        let connection = Self::start(broker, "client", Some(will), false)?;
+        connection.established().await.map(|()| connection)
+    }
+
     /// Starts to connect, on the current runtime. The client id is fresh, so that two processes of one name cannot
     /// push each other off the broker.
     pub(super) fn start(broker: &Broker, name: &str, will: Option<Publication>, logs: bool) -> Result<Self, Error> {

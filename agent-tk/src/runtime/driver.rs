@@ -128,7 +128,12 @@ impl Driver {
 
     fn obey(&mut self, command: Command) {
         match command {
-            Command::Input(input) => self.handle(*input),
+            Command::Input(input) => {
+                if matches!(*input, Input::ShutDown) {
+                    self.executor.halt(None);
+                }
+                self.handle(*input);
+            }
             Command::Leaf(id, number, input) if self.executor.is_current(id, number, &input) => self.handle(*input),
             Command::Leaf(..) => {}
             Command::Request(_, asker) if self.askers.len() >= MAX_REQUESTS => {
@@ -211,6 +216,7 @@ impl Driver {
             Effect::Stop(id) => self.executor.signal(id, crate::platform::Signal::Stop),
             Effect::Pause(id, true) => self.executor.signal(id, crate::platform::Signal::Pause),
             Effect::Pause(id, false) => self.executor.signal(id, crate::platform::Signal::Go),
+            Effect::Halt(mission) => self.executor.halt(Some(mission)),
             Effect::Abandon(id) => self.executor.abandon(id),
             Effect::Answer(ticket, answer) => {
                 let reply = self.reply(answer);

@@ -19,6 +19,8 @@ use tokio::time::timeout;
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 /// How long an adapter may take to recover a leaf, or to shut down.
 const ADAPTER_PATIENCE: Duration = Duration::from_secs(30);
+/// How long readings are held back. Writing each at once would wear out an SD card.
+const FLUSH_INTERVAL: Duration = Duration::from_secs(300);
 
 struct Running {
     number: u64,
@@ -51,10 +53,19 @@ impl Executor {
             };
             self.services.spawn_on(serve, &self.adapters);
         }
+        let agent = self.agent.clone();
+        let flushing = async move {
+            loop {
+                tokio::time::sleep(FLUSH_INTERVAL).await;
+                flush(&agent).await;
+            }
+        };
+        self.services.spawn_on(flushing, &self.adapters);
     }
 
     /// Stops the leaves that still run, which only a failure of the agent itself leaves behind, then the adapters.
     pub async fn stop_adapters(&mut self) {
+        self.halt(None);
         for leaf in self.running.values() {
             leaf.signal.send_replace(Signal::Stop);
         }
@@ -67,6 +78,7 @@ impl Executor {
             let _ = timeout(ADAPTER_PATIENCE, self.adapters.spawn(async move { adapter.shut_down().await })).await;
         }
         self.services.abort_all();
+        flush(&self.agent).await;
     }
 
     pub fn execute(&mut self, execution: Execution) {
@@ -149,10 +161,22 @@ impl Executor {
         }
     }
 
+    pub fn halt(&self, mission: Option<crate::Uuid>) {
+        for adapter in self.platforms.adapters() {
+            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| adapter.halt(mission)));
+        }
+    }
+
     pub fn abandon(&mut self, id: LeafId) {
         if let Some(leaf) = self.running.remove(&id) {
             leaf.task.abort();
         }
+    }
+}
+
+async fn flush(agent: &Agent) {
+    if let Err(cause) = agent.knowledge().flush().await {
+        tracing::error!(agent = %agent.name(), "readings are not being stored: {cause}");
     }
 }
 
@@ -170,17 +194,22 @@ async fn built_in(leaf: &Leaf, knowledge: &Knowledge) -> Result<LeafResult, Erro
         Kind::If(condition) | Kind::Check(condition) => test(condition, knowledge).await,
         Kind::WaitFor(condition, limit) => match timeout(*limit, wait_for(condition, knowledge)).await {
             Ok(result) => result.map(|()| LeafResult::Succeeded),
-            Err(_) => Ok(LeafResult::Failed(format!("`{condition}` did not come true within {}", time::show(*limit)))),
+            Err(_) => {
+                let stale = knowledge.get(&condition.fact).await?.and_then(|fact| fact.stale);
+                let why = stale.map(|cause| format!("; the reading is stale: {cause}")).unwrap_or_default();
+                Ok(LeafResult::Failed(format!("`{condition}` did not come true within {}{why}", time::show(*limit))))
+            }
         },
         _ => Ok(LeafResult::Succeeded),
     }
 }
 
 async fn test(condition: &Condition, knowledge: &Knowledge) -> Result<LeafResult, Error> {
-    Ok(match knowledge.value(&condition.fact).await? {
-        Some(value) if condition.holds(&value) => LeafResult::Succeeded,
-        Some(value) => LeafResult::Unmet(format!("`{condition}` does not hold: it is {value}")),
+    Ok(match knowledge.get(&condition.fact).await?.map(|fact| (fact.value.to_value(), fact.stale)) {
+        Some((value, None)) if condition.holds(&value) => LeafResult::Succeeded,
+        Some((value, None)) => LeafResult::Unmet(format!("`{condition}` does not hold: it is {value}")),
         // Taking the else branch on a missing reading would act on a guess.
+        Some((_, Some(cause))) => LeafResult::Failed(format!("the reading `{}` is stale: {cause}", condition.fact)),
         None => LeafResult::Failed(format!("the fact `{}` has no value yet", condition.fact)),
     })
 }
@@ -192,7 +221,8 @@ async fn wait_for(condition: &Condition, knowledge: &Knowledge) -> Result<(), Er
         loop {
             match updates.recv().await.as_deref() {
                 Ok(Update::Written(fact))
-                    if fact.key().as_ref() == Some(&condition.fact) && condition.holds(&fact.value.to_value()) =>
+                    if fact.key().as_ref() == Some(&condition.fact)
+                        && fact.current().is_some_and(|value| condition.holds(&value)) =>
                 {
                     return Ok(());
                 }

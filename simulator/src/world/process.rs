@@ -218,6 +218,7 @@ impl World {
             Effect::Execute(execution) => self.start_leaf(pid, execution),
             Effect::Recover(execution) => self.input(pid, Input::Recovered(execution.id, Recovery::Unknown)),
             Effect::Stop(id) => self.stop_leaf(pid, id),
+            Effect::Halt(_) => {}
             Effect::Abandon(id) => self.cut_leaf(pid, id),
             // An estimate cannot hold still.
             Effect::Pause(..) => {}

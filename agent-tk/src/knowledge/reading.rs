@@ -1,0 +1,49 @@
+//! What a sensor's reading has beyond any other fact: a unit, a room, and summaries of its past.
+
+use serde::{Deserialize, Serialize};
+
+/// How and where a reading is measured.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Gauge {
+    /// Such as `°C`; empty for a count or a state.
+    pub unit: String,
+    /// Where the sensor is, for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub room: Option<String>,
+}
+
+impl Gauge {
+    /// A gauge with this unit, in this room.
+    pub fn new(unit: impl Into<String>, room: Option<String>) -> Self {
+        Self { unit: unit.into(), room }
+    }
+}
+
+/// The stretch of time that one [`Summary`] covers, in UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Period {
+    /// Kept for 92 days.
+    Hour,
+    /// Kept for ten years.
+    Day,
+}
+
+/// The readings of one hour or day. `true` counts as 1 and `false` as 0.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The period's start, in seconds since 1970.
+    pub at: u64,
+    /// The least reading.
+    pub min: f64,
+    /// The mean of the readings, each with the same weight.
+    pub mean: f64,
+    /// The greatest reading.
+    pub max: f64,
+    /// How many readings there were.
+    pub count: u64,
+}
