@@ -23,9 +23,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     config.enum_attribute(".", "#[serde(rename_all = \"snake_case\")]");
     for message in schema.file.iter().flat_map(|file| &file.message_type) {
         for field in &message.field {
+            let path = format!(".agent_tk.delegation.{}.{}", message.name(), field.name());
             if !WRITTEN_WHOLE.contains(&message.name()) || (field.proto3_optional() && field.name() != "team_uri") {
-                let path = format!(".agent_tk.delegation.{}.{}", message.name(), field.name());
                 config.field_attribute(path, "#[serde(skip_serializing_if = \"crate::json::is_default\")]");
+            } else if field.name() == "signature" {
+                config.field_attribute(path, "#[serde(deserialize_with = \"crate::json::ignore\")]");
+            } else {
+                config.field_attribute(path, "#[serde(deserialize_with = \"crate::json::nullable\")]");
             }
         }
     }

@@ -92,7 +92,7 @@ impl Action {
     /// An action that takes a second and the default resource, and is not repeatable.
     pub fn new(name: &str) -> Self {
         Self {
-            name: name.trim().to_lowercase(),
+            name: crate::tst::node_name(name),
             duration: Duration::from_secs(1),
             repeatable: false,
             resources: vec![DEFAULT_RESOURCE.into()],

@@ -39,6 +39,10 @@ impl Encoding {
 
     fn read<M: prost::Message + Default + DeserializeOwned>(self, payload: &[u8]) -> Result<M, Malformed> {
         Ok(match self {
+            // serde would read a list as the fields in order.
+            Self::Json if payload.trim_ascii_start().starts_with(b"[") => {
+                return Err(Malformed::Json(serde::de::Error::custom("expected an object, found a list")));
+            }
             Self::Json => serde_json::from_slice(payload)?,
             Self::Protobuf => M::decode(payload)?,
         })

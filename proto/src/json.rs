@@ -20,3 +20,13 @@ pub(crate) fn read<'de, E: Into<i32> + Default + DeserializeOwned, D: Deserializ
     let known: Result<E, value::Error> = E::deserialize(String::deserialize(input)?.into_deserializer());
     Ok(known.unwrap_or_default().into())
 }
+
+/// Clients in other languages write `null` for a field that they leave out.
+pub(crate) fn nullable<'de, T: Default + Deserialize<'de>, D: Deserializer<'de>>(input: D) -> Result<T, D::Error> {
+    Option::deserialize(input).map(Option::unwrap_or_default)
+}
+
+/// Nothing checks a signature, so its form is no reason to drop a message.
+pub(crate) fn ignore<'de, T: Default, D: Deserializer<'de>>(input: D) -> Result<T, D::Error> {
+    serde::de::IgnoredAny::deserialize(input).map(|_| T::default())
+}

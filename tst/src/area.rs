@@ -1,10 +1,13 @@
 //! Areas to search: their sweep pattern, and cutting them into shares.
 
 use crate::point::Point;
-use geo::{Area as _, BooleanOps, Centroid, Coord, LineString, MultiPolygon, Polygon, Rect, Validation};
+use geo::{Area as _, BooleanOps, Centroid, ConvexHull, Coord, LineString, MultiPolygon, Polygon, Rect, Validation};
 
 const MAX_CORNERS: usize = 1_000;
-const MAX_LANES: f64 = 20_000.0;
+/// Fewer square metres than this are a rounding error.
+const SLIVER: f64 = 1e-6;
+/// The most straight stretches in one sweep. A lane of a concave area may have several.
+const MAX_STRETCHES: usize = 20_000;
 
 /// A polygon that does not cross itself. It may be concave.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,11 +37,11 @@ impl Area {
         }
         let area = Self { corners };
         let outline = area.turned(Coord { x: 1.0, y: 0.0 }).polygon;
+        if outline.convex_hull().unsigned_area() < SLIVER {
+            return Err("the area's corners lie on one line".into());
+        }
         if !outline.is_valid() {
             return Err("the area's outline crosses itself".into());
-        }
-        if outline.unsigned_area() < 1e-6 {
-            return Err("the area's corners lie on one line".into());
         }
         Ok(area)
     }
@@ -65,14 +68,17 @@ impl Area {
         let flat = self.flat();
         let (low, high) = flat.extent(|corner| corner.y);
         let count = ((high - low) / width - 1e-9).ceil().max(1.0);
-        if !(width > 0.0 && count <= MAX_LANES) {
-            return Err(format!(
-                "sweeping the area {width} m at a time needs more than the limit of {MAX_LANES} lanes"
-            ));
+        let too_long =
+            || format!("sweeping the area {width} m at a time needs more than the limit of {MAX_STRETCHES} lanes");
+        if !(width > 0.0 && count <= MAX_STRETCHES as f64) {
+            return Err(too_long());
         }
-        let spacing = (high - low) / count;
-        let bands = (0..count as usize).map(|lane| low + spacing * lane as f64);
-        let mut lanes: Vec<Vec<[Coord; 2]>> = bands.map(|bottom| flat.stretches(bottom, bottom + spacing)).collect();
+        let (spacing, mut room, mut lanes) = ((high - low) / count, MAX_STRETCHES, Vec::new());
+        for bottom in (0..count as usize).map(|lane| low + spacing * lane as f64) {
+            let lane = flat.stretches(bottom, bottom + spacing);
+            room = room.checked_sub(lane.len()).ok_or_else(too_long)?;
+            lanes.push(lane);
+        }
         let mut here = flat.coord(from);
         if (here.y - high).abs() < (here.y - low).abs() {
             lanes.reverse();
@@ -100,7 +106,7 @@ impl Area {
     }
 
     /// Cuts the area along its lanes into strips whose sizes are in proportion to `weights`. A strip of a concave
-    /// area may be several pieces.
+    /// area may be several pieces. An area that cannot be cut without losing some of it goes whole to the greatest weight.
     pub fn cut(&self, weights: &[f64]) -> Vec<Vec<Area>> {
         let flat = self.flat();
         let ((left, right), (low, high)) = (flat.extent(|corner| corner.x), flat.extent(|corner| corner.y));
@@ -109,7 +115,7 @@ impl Area {
         };
         let per_weight = flat.polygon.unsigned_area() / weights.iter().sum::<f64>();
         let mut bottom = low;
-        let mut strips = Vec::new();
+        let mut strips: Vec<Vec<Area>> = Vec::new();
         for (index, weight) in weights.iter().enumerate() {
             let (mut below, mut top) = (bottom, high);
             for _ in 0..if index + 1 < weights.len() { 30 } else { 0 } {
@@ -120,6 +126,16 @@ impl Area {
                 strip(bottom, top).into_iter().map(|piece| piece.exterior().coords().map(|c| flat.point(*c)).collect());
             strips.push(pieces.filter_map(|corners| Area::new(corners).ok()).collect());
             bottom = top;
+        }
+        let size = |piece: &Area| {
+            Polygon::new(piece.corners.iter().map(|c| flat.coord(c)).collect(), Vec::new()).unsigned_area()
+        };
+        let kept: f64 = strips.iter().flatten().map(size).sum();
+        if kept < flat.polygon.unsigned_area() * 0.999 {
+            let greatest = (0..weights.len()).max_by(|&a, &b| weights[a].total_cmp(&weights[b]));
+            return (0..weights.len())
+                .map(|at| if Some(at) == greatest { vec![self.clone()] } else { Vec::new() })
+                .collect();
         }
         strips
     }

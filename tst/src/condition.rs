@@ -50,8 +50,10 @@ impl Condition {
         self.tests.iter().all(|(test, other)| match (*test, number(value), number(other)) {
             ("equals" | "not-equals", a, b) => {
                 let equal = match (value, other) {
-                    _ if a.is_ok() && b.is_ok() => a == b,
+                    // Ids and serial numbers have more digits than a float holds.
                     (Value::String(a), Value::String(b)) => a.to_lowercase() == b.to_lowercase(),
+                    _ if value.is_u64() && other.is_u64() => value == other,
+                    _ if a.is_ok() && b.is_ok() => a == b,
                     _ => value == other,
                 };
                 equal == (*test == "equals")
@@ -64,8 +66,8 @@ impl Condition {
         })
     }
 
-    pub(crate) fn read(params: Fields<'_>, invalid: &mut Invalid) -> Option<Self> {
-        params.only(&[&["subject", "relation", "timeout"], &TESTS[..]].concat(), invalid);
+    pub(crate) fn read(params: Fields<'_>, other_keys: &[&str], invalid: &mut Invalid) -> Option<Self> {
+        params.only(&[&["subject", "relation"], &TESTS[..], other_keys].concat(), invalid);
         let tests = TESTS.into_iter().filter_map(|test| {
             let read = |value: &Value| {
                 if test.ends_with("equals") { Ok(value.clone()) } else { number(value).map(Value::from) }

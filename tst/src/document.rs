@@ -5,6 +5,9 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, Ma
 use serde_json::{Map, Value};
 use std::{borrow::Cow, fmt};
 
+/// The most keys and values in a YAML document.
+const MAX_YAML_VALUES: usize = 500_000;
+
 /// The text of a file: UTF-8, or UTF-16 with a byte order mark.
 pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, Invalid> {
     match encoding_rs::UTF_8.decode(bytes) {
@@ -19,6 +22,9 @@ pub fn parse(text: &str) -> Result<Value, Invalid> {
         return Err(Invalid::at("", "larger than the limit of 4 MiB"));
     }
     let text = text.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        return Err(Invalid::at("", "the document is empty"));
+    }
     let read = if is_json(text) {
         serde_json::from_str(text).map_err(json_error)
     } else {
@@ -29,13 +35,15 @@ pub fn parse(text: &str) -> Result<Value, Invalid> {
 
 /// The line, from 1, of the value at `pointer`, or of its nearest parent that exists.
 pub fn line_of(text: &str, pointer: &str) -> Option<usize> {
+    let text = text.trim_start_matches('\u{feff}');
     let keys: Vec<String> = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
     (0..=keys.len()).rev().find_map(|length| {
         let seek = Seek(&keys[..length]);
         let stopped = if is_json(text) {
             seek.deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(json_error)
         } else {
-            serde_saphyr::with_deserializer_from_str(text, |yaml| seek.deserialize(yaml)).map_err(yaml_error)
+            serde_saphyr::with_deserializer_from_str_with_options(text, yaml_options(), |yaml| seek.deserialize(yaml))
+                .map_err(yaml_error)
         };
         Some(stopped.err()?.problems().first()?.position?.0)
     })
@@ -47,13 +55,25 @@ fn is_json(text: &str) -> bool {
 
 fn yaml_options() -> serde_saphyr::Options {
     // `state: on` and the key `y` are text here, as in YAML 1.2.
-    serde_saphyr::options! { strict_booleans: true }
+    serde_saphyr::options! {
+        strict_booleans: true,
+        // `label: 007` keeps its zeros. Where a number is wanted, text that holds one will do.
+        leading_zero_numbers_as_strings: true,
+        // These count what aliases expand to. A level of a tree is two of YAML, and each takes much stack.
+        budget: serde_saphyr::budget! {
+            max_depth: 2 * MAX_DEPTH + 8,
+            max_nodes: MAX_YAML_VALUES,
+            max_total_scalar_bytes: MAX_BYTES,
+            enforce_alias_anchor_ratio: false,
+        },
+    }
 }
 
 fn json_error(error: serde_json::Error) -> Invalid {
     let message = error.to_string();
     let message = match message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause) {
         "recursion limit exceeded" => format!("nested deeper than the limit of {MAX_DEPTH} levels"),
+        "key must be a string" => "not valid JSON: a key goes in double quotes, and JSON has no comments".into(),
         cause => format!("not valid JSON: {cause}"),
     };
     Invalid::syntax(message, Some((error.line(), error.column().max(1))))
@@ -61,9 +81,21 @@ fn json_error(error: serde_json::Error) -> Invalid {
 
 fn yaml_error(error: serde_saphyr::Error) -> Invalid {
     let position = error.location().map(|at| (at.line() as usize, at.column() as usize));
+    if let serde_saphyr::Error::Budget { breach, .. } = error.without_snippet() {
+        return Invalid::syntax(over_budget(breach), position);
+    }
     let message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
     Invalid::syntax(format!("not valid YAML: {cause}"), position)
+}
+
+fn over_budget(breach: &serde_saphyr::budget::BudgetBreach) -> String {
+    match breach {
+        serde_saphyr::budget::BudgetBreach::Depth { .. } => {
+            format!("nested deeper than the limit of {MAX_DEPTH} levels")
+        }
+        _ => format!("with its aliases written out, the YAML is past the limit of 4 MiB or {MAX_YAML_VALUES} values"),
+    }
 }
 
 /// A value in which no object repeats a key: the second `gate` of a goal would silently replace the first.
@@ -132,11 +164,8 @@ impl<'de> DeserializeSeed<'de> for Seek<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
-        if self.0.is_empty() {
-            <bool>::deserialize(input).and(Err(de::Error::custom("here")))
-        } else {
-            input.deserialize_any(self)
-        }
+        // Asked for a boolean, a parser stops at the first token of anything else; the visitor refuses a boolean too.
+        if self.0.is_empty() { input.deserialize_bool(self) } else { input.deserialize_any(self) }
     }
 }
 
@@ -149,7 +178,7 @@ impl<'de> Visitor<'de> for Seek<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
         for index in 0usize.. {
-            let item = if self.0[0].parse() == Ok(index) {
+            let item = if self.0.first().is_some_and(|key| key.parse() == Ok(index)) {
                 items.next_element_seed(Seek(&self.0[1..]))?
             } else {
                 items.next_element::<IgnoredAny>()?.map(drop)
@@ -163,7 +192,7 @@ impl<'de> Visitor<'de> for Seek<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         while let Some(key) = entries.next_key::<String>()? {
-            if key == self.0[0] {
+            if Some(&key) == self.0.first() {
                 entries.next_value_seed(Seek(&self.0[1..]))?;
             } else {
                 entries.next_value::<IgnoredAny>()?;

@@ -95,12 +95,13 @@ impl Goal {
         });
         let (mut children, mut nodes) = (Vec::new(), 1);
         for (section, size) in [("visit", 1), ("deliver", 3), ("search", 1)] {
+            let section_at = fields.pointer_of(section);
             for (label, item) in fields.optional(&[section], &mut reader.invalid, object).into_iter().flatten() {
                 nodes += size;
                 if nodes > MAX_NODES {
                     return Err(Invalid::at("", format!("the goal needs more than the limit of {MAX_NODES} nodes")));
                 }
-                children.extend(reader.item(section, label, item));
+                children.extend(reader.item(section, &child(&section_at, label), label, item));
             }
         }
         if nodes == 1 && reader.invalid.problems().is_empty() {
@@ -127,8 +128,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn item(&mut self, section: &str, label: &str, item: &Value) -> Option<Value> {
-        let pointer = &child(&format!("/{section}"), label);
+    fn item(&mut self, section: &str, pointer: &str, label: &str, item: &Value) -> Option<Value> {
         self.invalid.note(pointer, word(&label.into()))?;
         let fields = Fields { map: self.invalid.note(pointer, object(item))?, pointer };
         let leaf = |name: &str, params: Value| json!({"name": name, "label": label, "params": params});
@@ -139,7 +139,7 @@ impl Reader {
                 let load = fields.optional(&["load"], &mut self.invalid, motion::load);
                 let [from, to] = ["from", "to"].map(|end| {
                     let place = fields.required(&[end], &mut self.invalid, Ok)?;
-                    self.place(place, &child(pointer, end), load)
+                    self.place(place, &fields.pointer_of(end), load)
                 });
                 Some(json!({"name": "seq", "children": [leaf("pick-up", from?), leaf("drop-off", to?)]}))
             }
@@ -160,17 +160,15 @@ impl Reader {
         let point = self.invalid.note(pointer, Point::read(place))?;
         self.frame.admit(&[point], pointer, &mut self.invalid);
         let fields = Fields { map: place.as_object()?, pointer };
-        fields.no_slips(&["duration", "earliest", "latest", "altitude", "latitude"], &mut self.invalid);
+        fields.no_slips(&["duration", "earliest", "latest"], &mut self.invalid);
+        for key in ["load", "deadline", "speed", "priority"].into_iter().filter(|key| fields.get(key).is_some()) {
+            let owner = if key == "load" { "a delivery, beside `from` and `to`" } else { "the whole goal" };
+            self.invalid.add(&fields.pointer_of(key), format!("`{key}` belongs to {owner}"));
+        }
         let stay = Stay::read(fields, self.submitted, &mut self.invalid);
-        let seconds = |time: Duration| Value::from(time.as_secs_f64());
-        let params = present([
-            ("waypoint", Some(point.into())),
-            ("speed", self.speed.clone()),
-            ("load", load.map(Value::from)),
-            ("duration", Some(stay.duration).filter(|time| !time.is_zero()).map(seconds)),
-            ("earliest", stay.earliest.map(seconds)),
-            ("latest", stay.latest.map(seconds)),
-        ]);
+        let mut params =
+            present([("waypoint", Some(point.into())), ("speed", self.speed.clone()), ("load", load.map(Value::from))]);
+        params.extend(stay.entries().map(|(key, value)| (key.into(), value)));
         Some(params.into())
     }
 }

@@ -25,9 +25,14 @@ pub struct Invalid {
 }
 
 impl Invalid {
-    /// The faults, in the order of the document.
+    /// The faults, in the order in which they were found.
     pub fn problems(&self) -> &[Problem] {
         &self.problems
+    }
+
+    /// How many further faults were found and not kept.
+    pub fn more(&self) -> usize {
+        self.more
     }
 
     pub(crate) fn at(pointer: &str, message: impl Into<String>) -> Self {
@@ -125,6 +130,23 @@ impl<'a> Fields<'a> {
         names.iter().find_map(|name| self.map.iter().find(|(key, value)| same_word(key, name) && !value.is_null()))
     }
 
+    /// Like [`entry`](Self::entry), but two spellings that disagree are an error: neither may win in silence.
+    pub fn sole(&self, names: &[&str]) -> Result<Option<(&'a String, &'a Value)>, String> {
+        let Some((key, value)) = self.entry(names) else { return Ok(None) };
+        let disagrees = |(other, its): &(&String, &Value)| {
+            *other != key && names.iter().any(|name| same_word(other, name)) && !its.is_null() && *its != value
+        };
+        match self.map.iter().find(disagrees) {
+            Some((other, _)) => Err(format!("`{key}` and `{other}` mean the same; give one")),
+            None => Ok(Some((key, value))),
+        }
+    }
+
+    /// The pointer of the key `name`, as it is spelled here.
+    pub fn pointer_of(&self, name: &str) -> String {
+        child(self.pointer, self.entry(&[name]).map_or(name, |(key, _)| key))
+    }
+
     pub fn get(&self, name: &str) -> Option<&'a Value> {
         self.entry(&[name]).map(|(_, value)| value)
     }
@@ -135,7 +157,7 @@ impl<'a> Fields<'a> {
         invalid: &mut Invalid,
         read: impl FnOnce(&'a Value) -> Result<T, String>,
     ) -> Option<T> {
-        let (key, value) = self.entry(names)?;
+        let (key, value) = invalid.note(self.pointer, self.sole(names))??;
         read(value).map_err(|message| invalid.add(&child(self.pointer, key), message)).ok()
     }
 

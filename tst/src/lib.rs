@@ -43,7 +43,7 @@ pub use invalid::{Invalid, Problem, nearest};
 pub use leaf::Leaf;
 pub use motion::{Errand, Motion, Speed, Stay};
 pub use point::Point;
-pub use read::BUILT_IN;
+pub use read::{BUILT_IN, node_name};
 pub use split::{Binding, Lot, Split};
 pub use task::{Task, TaskType};
 pub use tree::{Kind, Limits, Node, NodeId, OnLeaseLoss, Tree};

@@ -1,6 +1,6 @@
 //! The vehicle leaves and their parameters.
 
-use crate::invalid::{Fields, Invalid, child, list, number, quote};
+use crate::invalid::{Fields, Invalid, list, number, quote};
 use crate::{Area, Point, geojson, time};
 use serde_json::Value;
 use std::time::Duration;
@@ -60,6 +60,13 @@ impl Stay {
         let (earliest, latest) = window(fields, submitted, invalid);
         Self { duration, earliest, latest }
     }
+
+    /// The keys and values that read back as this stay.
+    pub(crate) fn entries(self) -> impl Iterator<Item = (&'static str, Value)> {
+        let duration = Some(self.duration).filter(|time| !time.is_zero());
+        let times = [("duration", duration), ("earliest", self.earliest), ("latest", self.latest)];
+        times.into_iter().filter_map(|(key, time)| Some((key, time?.as_secs_f64().into())))
+    }
 }
 
 /// Reads `earliest` and `latest`.
@@ -71,10 +78,10 @@ pub(crate) fn window(
     let earliest = fields.optional(&["earliest"], invalid, |value| time::not_before(value, submitted));
     let latest = fields.optional(&["latest"], invalid, |value| time::not_after(value, submitted));
     if let (Some(from), Some(to)) = (earliest, latest)
-        && to < from
+        && time::precedes(to, from)
     {
         let (from, to) = (time::show(from), time::show(to));
-        invalid.add(&child(fields.pointer, "latest"), format!("the window ends at {to}, before it starts at {from}"));
+        invalid.add(&fields.pointer_of("latest"), format!("the window ends at {to}, before it starts at {from}"));
     }
     (earliest, latest)
 }

@@ -1,6 +1,6 @@
 //! Places, on the globe or in a site's own frame.
 
-use crate::invalid::{Fields, number, object};
+use crate::invalid::{Fields, nearest, number, object, same_word};
 use geo::{Distance, Haversine, InterpolatePoint};
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
@@ -149,10 +149,19 @@ impl Point {
             return crate::geojson::point(value);
         }
         let get = |names: &[&str]| {
-            fields.entry(names).map(|(key, value)| number(value).map_err(|cause| format!("{key}: {cause}"))).transpose()
+            fields.sole(names)?.map(|(key, value)| number(value).map_err(|cause| format!("{key}: {cause}"))).transpose()
         };
         let geo = (get(&["latitude", "lat"])?, get(&["longitude", "lon", "lng"])?);
-        let height = get(&["altitude", "alt", "z"])?.unwrap_or(0.0);
+        let height = get(&["altitude", "alt", "z"])?;
+        // A height that is passed over would send an aircraft to the ground.
+        let means_height =
+            |key: &&String| !same_word(key, "latitude") && nearest(key, ["altitude", "height", "elevation"]).is_some();
+        let mut given =
+            fields.map.iter().filter(|(_, value)| height.is_none() && number(value).is_ok()).map(|(key, _)| key);
+        if let Some(key) = given.find(means_height) {
+            return Err(format!("unknown key `{key}`; a point's height is `altitude` or `z`"));
+        }
+        let height = height.unwrap_or(0.0);
         match (geo, (get(&["x"])?, get(&["y"])?)) {
             ((Some(latitude), Some(longitude)), (None, None)) => Self::Geo { latitude, longitude, altitude: height },
             ((None, None), (Some(x), Some(y))) => Self::Local { x, y, z: height },

@@ -1,6 +1,6 @@
 //! Turns JSON into a [`Tree`], noting every fault on the way.
 
-use crate::invalid::{Fields, Invalid, child, flag, list, number, object, quote, same_word, uuid, word};
+use crate::invalid::{Fields, Invalid, flag, list, number, object, quote, same_word, uuid, word};
 use crate::motion::window;
 use crate::{Condition, FactKey, Kind, Limits, Motion, Node, NodeId, OnLeaseLoss, Point, Tree, time};
 use crate::{MAX_DEPTH, MAX_NODES, MAX_STARTS};
@@ -72,14 +72,14 @@ impl Reader {
         let (fields, invalid, empty) = (Fields { map, pointer }, &mut self.invalid, Map::new());
         fields.no_slips(&["name", "label", "params", "children", "common_params"], invalid);
         for key in COMMON[1..].iter().filter(|key| fields.get(key).is_some()) {
-            invalid.add(&child(pointer, key), format!("`{key}` belongs in `common_params`"));
+            invalid.add(&fields.pointer_of(key), format!("`{key}` belongs in `common_params`"));
         }
         let name = fields.required(&["name"], invalid, name).unwrap_or_default();
         let label = fields.optional(&["label"], invalid, word);
         let children = fields.optional(&["children"], invalid, list);
         let params = fields.optional(&["params"], invalid, params).unwrap_or(&empty);
         let common = fields.optional(&["common_params"], invalid, object).unwrap_or(&empty);
-        let (params_at, common_at) = (child(pointer, "params"), child(pointer, "common_params"));
+        let (params_at, common_at) = (fields.pointer_of("params"), fields.pointer_of("common_params"));
 
         let kind = self.kind(&name, Fields { map: params, pointer: &params_at });
         let wanted = match kind {
@@ -116,13 +116,20 @@ impl Reader {
             index: above.map_or(0, |above| above.children.len()),
             end: id,
         };
-        self.common(&mut node, Fields { map: common, pointer: &common_at });
+        let common = Fields { map: common, pointer: &common_at };
+        if parent.is_none() {
+            // Other dialects put any text here. Only a UUID can name the mission.
+            let ids = [common.get("node_uuid"), common.get("tst-uuid"), fields.get("tst-uuid")];
+            self.tree.uuid = ids.into_iter().find_map(|id| uuid(id?).ok());
+        }
+        self.common(&mut node, common);
         self.tree.nodes.push(node);
         if let Some(parent) = parent {
             self.tree.nodes[parent].children.push(id);
         }
+        let children_at = children.map(|_| fields.pointer_of("children")).unwrap_or_default();
         for (index, below) in children.unwrap_or_default().iter().enumerate() {
-            self.node(below, &format!("{pointer}/children/{index}"), Some(id), depth + 1, rounds)?;
+            self.node(below, &format!("{children_at}/{index}"), Some(id), depth + 1, rounds)?;
         }
         self.tree.nodes[id].end = self.tree.len();
         Ok(())
@@ -131,16 +138,12 @@ impl Reader {
     fn common(&mut self, node: &mut Node, common: Fields<'_>) {
         let (invalid, submitted) = (&mut self.invalid, self.submitted);
         common.no_slips(&COMMON, invalid);
-        if node.parent.is_none() {
-            // Other dialects put any text here. Only a UUID can name the mission.
-            self.tree.uuid = common.entry(&["node_uuid", "tst-uuid"]).and_then(|(_, value)| uuid(value).ok());
-        }
         node.execunit = common.optional(&["execunit"], invalid, word).filter(|unit| !unit.is_empty());
         (node.limits.earliest, node.limits.latest) = window(common, submitted, invalid);
         let deadline = common.optional(&["deadline"], invalid, |value| time::not_after(value, submitted));
         node.limits.deadline = deadline.into_iter().chain(node.limits.deadline).min();
         if let (Some(earliest), Some(deadline)) = (node.limits.earliest, node.limits.deadline)
-            && deadline < earliest
+            && time::precedes(deadline, earliest)
         {
             let (earliest, deadline) = (time::show(earliest), time::show(deadline));
             invalid.add(common.pointer, format!("the deadline at {deadline} comes before `earliest` at {earliest}"));
@@ -169,11 +172,11 @@ impl Reader {
             "repeat" => Kind::Repeat(params.required(&["times", "count"], invalid, count)?),
             "timeout" => Kind::Timeout(params.required(&["duration", "timeout"], invalid, time::duration)?),
             "wait" => Kind::Wait(params.required(&["duration"], invalid, time::duration)?),
-            "if" => Kind::If(Condition::read(params, invalid)?),
-            "check" => Kind::Check(Condition::read(params, invalid)?),
+            "if" => Kind::If(Condition::read(params, &[], invalid)?),
+            "check" => Kind::Check(Condition::read(params, &[], invalid)?),
             "wait-for" => {
                 let timeout = params.optional(&["timeout"], invalid, time::duration).unwrap_or(DEFAULT_WAIT_FOR);
-                Kind::WaitFor(Condition::read(params, invalid)?, timeout)
+                Kind::WaitFor(Condition::read(params, &["timeout"], invalid)?, timeout)
             }
             "set-fact" => {
                 params.only(&["subject", "relation", "value"], invalid);
@@ -191,9 +194,14 @@ impl Reader {
 }
 
 fn name(value: &Value) -> Result<String, String> {
-    let name = word(value)?.to_lowercase();
-    let known = BUILT_IN.into_iter().chain(Motion::NAMES).find(|known| same_word(known, &name));
-    if name.is_empty() { Err("a name cannot be empty".into()) } else { Ok(known.map_or(name, str::to_owned)) }
+    let name = node_name(&word(value)?);
+    if name.is_empty() { Err("a name cannot be empty".into()) } else { Ok(name) }
+}
+
+/// A node's name as a tree holds it: in lower case, and with `-` for `_` if it is built in or a vehicle leaf.
+pub fn node_name(written: &str) -> String {
+    let name = written.trim().to_lowercase();
+    BUILT_IN.into_iter().chain(Motion::NAMES).find(|known| same_word(known, &name)).map_or(name, str::to_owned)
 }
 
 fn params(value: &Value) -> Result<&Map<String, Value>, String> {

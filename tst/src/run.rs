@@ -68,6 +68,8 @@ struct Frame {
     /// The outcome that is settled while other children are still ending.
     settled: Option<Outcome>,
     stopping: bool,
+    /// Its [`Step::Stop`] is in the queue.
+    stop_due: bool,
     timer: Option<Duration>,
     starts: u32,
 }
@@ -99,7 +101,11 @@ impl Run {
 
     /// The next thing for the caller to do. Take them all after each other call.
     pub fn step(&mut self) -> Option<Step> {
-        self.steps.pop_front()
+        let step = self.steps.pop_front()?;
+        if let Step::Stop(node) = step {
+            self.frames[node].stop_due = false;
+        }
+        Some(step)
     }
 
     /// How the tree ended, once it has.
@@ -130,6 +136,10 @@ impl Run {
             return;
         }
         self.now = now;
+        // A stop that the caller has yet to take would hit the node's next round.
+        if std::mem::take(&mut self.frames[node].stop_due) {
+            self.steps.retain(|step| *step != Step::Stop(node));
+        }
         if self.is_opaque(node) {
             self.end(node, outcome);
         } else {
@@ -320,7 +330,10 @@ impl Run {
         let (phase, tree) = (frame.phase, self.tree.clone());
         self.set_timer(node, None);
         match phase {
-            Phase::Out => self.steps.push_back(Step::Stop(node)),
+            Phase::Out => {
+                self.frames[node].stop_due = true;
+                self.steps.push_back(Step::Stop(node));
+            }
             Phase::Inner if tree[node].kind == Kind::Finally => self.halt(tree[node].children[0]),
             Phase::Inner => tree[node].children.iter().for_each(|&child| self.halt(child)),
             _ => {

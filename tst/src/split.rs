@@ -1,7 +1,8 @@
 //! Who runs what: cuts a tree into lots by its `execunit`s, and says which lots come before which.
 
 use crate::{Kind, Limits, NodeId, Tree};
-use std::{collections::BTreeMap, ops::Range, sync::Arc};
+use std::collections::{BTreeMap, BTreeSet};
+use std::{ops::Range, sync::Arc};
 
 /// Who may take a group of lots. All lots of a group go to one agent.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,6 +74,7 @@ impl Split {
     /// Splits `tree`. In a goal's tree every leaf is a lot, so that an agent can interleave its deliveries.
     pub fn of(tree: &Tree, goal: bool) -> Self {
         let owners = owners(tree);
+        let taken: BTreeSet<&Owner> = tree.leaves(0).map(|leaf| &owners[leaf]).collect();
         let mut split = Self::default();
         let mut groups = BTreeMap::new();
         let mut node = 0;
@@ -80,10 +82,13 @@ impl Split {
             let is_if = matches!(tree[node].kind, Kind::If(_));
             let mut below = tree.leaves(node).map(|leaf| &owners[leaf]);
             let first = below.next();
-            let whole = below.all(|owner| Some(owner) == first) && (!goal || tree[node].kind.is_leaf());
+            let whole = below.all(|owner| Some(owner) == first) && (!goal || tree[node].children.is_empty());
             if whole || is_if {
-                // The condition of a split `if` reads the facts of its own `execunit`, or else of its first leaf's.
-                let owner = first.filter(|_| whole || owners[node] == Owner::Unmarked).unwrap_or(&owners[node]);
+                // The condition of a split `if` reads the facts of its own `execunit`, or of one above it that some
+                // leaf takes, or else of its first leaf's. A subtree with no leaf binds nobody.
+                let own = &owners[node];
+                let binds = tree[node].execunit.is_some() || (*own != Owner::Unmarked && taken.contains(own));
+                let owner = if !whole && binds { own } else { first.unwrap_or(&Owner::Unmarked) };
                 let group = *groups.entry(owner).or_insert_with(|| {
                     split.groups.push(if let Owner::Named(binding) = owner { binding.clone() } else { Binding::Any });
                     split.groups.len() - 1

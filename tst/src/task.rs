@@ -20,7 +20,9 @@ impl TaskType {
     pub fn of(value: &Value) -> Self {
         let has =
             |keys: &[&str]| value.as_object().is_some_and(|map| Fields { map, pointer: "" }.entry(keys).is_some());
-        if geojson::is_document(value) || (!has(&["name"]) && has(&goal::KEYS)) { Self::Goal } else { Self::Tst }
+        let has_work = has(&["visit", "deliver", "search"]);
+        let is_goal = !has(&["children", "params"]) && (has_work || (!has(&["name"]) && has(&goal::KEYS)));
+        if is_goal || geojson::is_document(value) { Self::Goal } else { Self::Tst }
     }
 
     /// `"tst"` or `"goal"`.
@@ -62,7 +64,7 @@ impl Task {
         let (goal, tree) = match task_type {
             TaskType::Tst => (None, Tree::read(&value, submitted)?),
             TaskType::Goal => {
-                let drawn = geojson::is_document(&value).then(|| geojson::goal(&value)).transpose()?;
+                let drawn = geojson::is_document(&value).then(|| geojson::goal(&value, submitted)).transpose()?;
                 let (goal, tree) = Goal::read(drawn.as_ref().unwrap_or(&value), submitted)?;
                 (Some(goal), tree)
             }

@@ -13,17 +13,21 @@ pub fn duration(value: &Value) -> Result<Duration, String> {
     let read = match number(value) {
         Ok(seconds) if seconds < 0.0 => return Err(format!("a duration cannot be negative, found {seconds}")),
         Ok(seconds) => Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
-        // Unlike the other units, `M` (months) and `m` (minutes) differ by case alone.
-        Err(_) => value
-            .as_str()
-            .filter(|text| !text.trim_end().ends_with('M'))
-            .and_then(|text| humantime::parse_duration(&text.trim().to_ascii_lowercase()).ok()),
+        Err(_) => value.as_str().and_then(with_units),
     };
     match read {
         Some(duration) if duration <= MAX_DURATION => Ok(duration),
         Some(_) => Err("longer than the limit of ten years".into()),
         None => Err(format!("expected seconds or a duration such as \"250ms\" or \"2m\", found {}", quote(value))),
     }
+}
+
+fn with_units(text: &str) -> Option<Duration> {
+    // Unlike the other units, `M` (months) and `m` (minutes) differ by case alone.
+    let has_months = text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M");
+    // humantime panics on a sum of 2^64 seconds, which this little text cannot reach.
+    let is_short = text.len() <= 48 && text.split(char::is_alphabetic).all(|number| number.trim().len() <= 11);
+    (is_short && !has_months).then(|| humantime::parse_duration(&text.trim().to_ascii_lowercase()).ok())?
 }
 
 /// [`duration`] for a command-line argument.
@@ -64,6 +68,12 @@ fn moment(value: &Value, submitted: Duration) -> Result<Option<Duration>, String
             Ok(since_1970.checked_sub(submitted).map(|after| after.min(MAX_DURATION)))
         }
     }
+}
+
+/// Whether `end` is known to come before `start`. Until a task is submitted its dates count from 1970, and so stand
+/// at [`MAX_DURATION`]; they are compared once it is.
+pub(crate) fn precedes(end: Duration, start: Duration) -> bool {
+    end < start && start < MAX_DURATION
 }
 
 /// A lower bound: one in the past is met already.
