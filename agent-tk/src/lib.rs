@@ -56,3 +56,7 @@ pub use uuid::Uuid;
 
 /// The name under which `agent-tk-delegation-server` delegates.
 pub const SERVER_NAME: &str = "agent-tk-delegation-server";
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/adapters.md")]
+struct Manual;

@@ -1,13 +1,14 @@
 //! Reads users' files, and shows each mistake at its line.
 
 use crate::output::{self, plain};
+use agent_tk::Task;
 use agent_tk::tst::{Invalid, Split, TaskType, document};
-use agent_tk::{Delegation, Task};
 use agent_tk_delegation_server::process::read_file;
 use agent_tk_platform_adapters::Fleet;
 use serde_json::{Value, json};
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -37,6 +38,9 @@ impl InvalidFile {
             Some((line, column)) => (Some(line), format!("{} (column {column})", problem.message)),
             None => (document::line_of(text, &problem.pointer), problem.to_string()),
         });
+        let mut mistakes: Vec<_> = mistakes.collect();
+        mistakes.sort_by_key(|(line, _)| *line);
+        mistakes.extend((invalid.more() > 0).then(|| (None, format!("and {} more", invalid.more()))));
         Self::new(path, text, mistakes)
     }
 
@@ -83,12 +87,10 @@ pub(crate) fn task(path: &Path) -> Result<Task, InvalidFile> {
 }
 
 fn task_in(path: &Path, text: &str) -> Result<Task, InvalidFile> {
-    let task = Task::parse(text).map_err(|invalid| InvalidFile::of_document(path, text, &invalid))?;
     // Its dates have to be in the future, too.
-    match Delegation::new(task.clone()) {
-        Err(agent_tk::Error::Invalid(invalid)) => Err(InvalidFile::of_document(path, text, &invalid)),
-        _ => Ok(task),
-    }
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let task = document::parse(text).and_then(|value| Task::read(TaskType::of(&value), value, now));
+    task.map_err(|invalid| InvalidFile::of_document(path, text, &invalid))
 }
 
 pub(crate) fn fleet(path: &Path) -> Result<Fleet, InvalidFile> {
@@ -104,7 +106,9 @@ fn fleet_in(path: &Path, text: &str) -> Result<Fleet, InvalidFile> {
 pub(crate) fn check(options: &Options) -> anyhow::Result<bool> {
     let (path, text) = (&options.file, text(&options.file)?);
     let is_fleet = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"))
-        || text.lines().any(|line| line.trim().eq_ignore_ascii_case("[[agent]]"));
+        || text
+            .lines()
+            .any(|line| line.trim_start().get(..9).is_some_and(|start| start.eq_ignore_ascii_case("[[agent]]")));
     let count = |count: usize, one: &str, many: &str| format!("{count} {}", if count == 1 { one } else { many });
     let (mut report, summary) = if is_fleet {
         let fleet = fleet_in(path, &text)?;

@@ -19,6 +19,7 @@ macro_rules! on_both_brokers {
     };
 }
 
+mod samples;
 mod services;
 
 use agent_tk_integration_tests::{BrokerKind, Site, programs};

@@ -28,13 +28,23 @@ pub(super) struct CommandEntry {
     #[serde(default)]
     shared_locks: Vec<String>,
     #[serde(default)]
-    parameters: Vec<Parameter>,
+    parameters: Vec<Spanned<Parameter>>,
     on_lease_loss: Option<OnLeaseLoss>,
     room: Option<String>,
 }
 
 impl CommandEntry {
     pub fn check(&self, folder: &Path, mistakes: &mut Mistakes<'_>) {
+        if self.timeout.is_some_and(|timeout| timeout.is_zero()) {
+            mistakes.add(self.action.span(), "a `timeout` of 0 would stop the program at once; leave it out");
+        }
+        for parameter in &self.parameters {
+            check_parameter(parameter.get_ref()).unwrap_or_else(|cause| mistakes.add(parameter.span(), cause));
+        }
+        self.check_program(folder, mistakes);
+    }
+
+    fn check_program(&self, folder: &Path, mistakes: &mut Mistakes<'_>) {
         let runnable =
             |path: &Path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
         let on_path = |name: &str| {
@@ -42,8 +52,8 @@ impl CommandEntry {
         };
         let problem = match self.run.get_ref().first() {
             None => "`run` is empty; give the program, then its arguments".into(),
-            Some(name) if name.contains('/') && !folder.join(name).exists() => {
-                format!("there is no {name} beside this file")
+            Some(name) if name.contains('/') && !folder.join(name).is_file() => {
+                format!("there is no file {name}; a relative path starts from this file's folder")
             }
             Some(name) if name.contains('/') && !runnable(&folder.join(name)) => {
                 format!("{name} is not executable; try `chmod +x`")
@@ -65,11 +75,28 @@ impl CommandEntry {
             .shared_locks(&self.shared_locks);
         action.duration = self.duration.unwrap_or(action.duration);
         (action.time_limit, action.on_lease_loss) = (self.timeout, self.on_lease_loss);
-        (action.parameters, action.room) = (self.parameters.clone(), self.room.clone());
+        (action.parameters, action.room) =
+            (self.parameters.iter().map(|it| it.get_ref().clone()).collect(), self.room.clone());
         let (program, arguments) =
             self.run.get_ref().split_first().map_or(("", &[][..]), |(program, arguments)| (program, arguments));
         let program =
             if program.contains('/') { folder.join(program).components().collect() } else { PathBuf::from(program) };
         self.grace.into_iter().fold(Command::new(action, program, arguments).folder(folder), Command::grace)
     }
+}
+
+/// Refuses limits that no value could meet, and so would have the agent decline every task.
+fn check_parameter(parameter: &Parameter) -> Result<(), String> {
+    let (name, bounds) = (&parameter.name, [parameter.min, parameter.max]);
+    Err(match bounds {
+        _ if name.trim().is_empty() => "a parameter needs a `name`".into(),
+        _ if bounds.iter().flatten().any(|bound| !bound.is_finite()) => {
+            format!("the limits of `{name}` must be finite")
+        }
+        [Some(min), Some(max)] if min > max => format!("the `min` of `{name}` is above its `max`"),
+        [Some(_), _] | [_, Some(_)] if !parameter.one_of.is_empty() => {
+            format!("`{name}` is a number with `min` and `max`, or a word with `one_of`, not both")
+        }
+        _ => return Ok(()),
+    })
 }

@@ -91,14 +91,9 @@ fn fold_keys(table: &mut DeTable<'_>, mistakes: &mut Mistakes<'_>) {
         if !FREE_TABLES.contains(&folded.as_str()) {
             fold_value(value.get_mut(), mistakes);
         }
-        match (table.get_mut(folded.as_str()).map(Spanned::get_mut), value.get_ref()) {
-            // `[[agent]]` and `[[Agent]]` are one list.
-            (Some(DeValue::Array(list)), DeValue::Array(more)) if more.iter().all(|item| item.get_ref().is_table()) => {
-                more.iter().for_each(|item| list.push(item.clone()));
-                list.sort_by_key(|item| item.span().start);
-            }
-            (Some(_), _) => mistakes.add(span, format!("the key `{folded}` is given twice, in two spellings")),
-            (None, _) => drop(table.insert(Spanned::new(span, folded.into()), value)),
+        // Merging `[[agent]]` with `[[Agent]]` would be a guess: TOML gives `[agent.vehicle]` to the last of the former.
+        if table.insert(Spanned::new(span.clone(), folded.clone().into()), value).is_some() {
+            mistakes.add(span, format!("the key `{folded}` is spelled in two ways; use one"));
         }
     }
 }
@@ -118,7 +113,7 @@ fn reword(message: &str) -> String {
         (["unknown", kind @ ("field" | "variant")], Some(word)) => {
             let (known, what): (Vec<&str>, _) = (quoted.collect(), if *kind == "field" { "key" } else { "value" });
             match nearest(word, known.iter().copied())
-                .or_else(|| known.iter().copied().find(|it| it.contains(word) || word.contains(it)))
+                .or_else(|| known.iter().copied().find(|it| word.len() > 2 && (it.contains(word) || word.contains(it))))
             {
                 Some(near) => format!("unknown {what} `{word}`; did you mean `{near}`?"),
                 None => format!("unknown {what} `{word}`; the known ones are {}", known.join(", ")),
@@ -128,6 +123,13 @@ fn reword(message: &str) -> String {
         (["invalid", "type:"], _) if message.ends_with("map, expected a sequence") => {
             "this is a list of tables; write it in double brackets, [[…]]".into()
         }
-        _ => message.trim().into(),
+        (["invalid", "type:"], _) if message.ends_with("expected a sequence") => {
+            "this is a list; write it in square brackets, with each item on its own: [\"one\", \"two\"]".into()
+        }
+        // serde reads a list as a struct's fields in order, so `[[agent.vehicle]]` gives a table to its first key.
+        (["invalid", "type:"], _) if message.ends_with("map, expected f64") => {
+            "expected a number, found a table; `[agent.vehicle]` is one table, in single brackets".into()
+        }
+        _ => message.trim().replace("expected f64", "expected a number"),
     }
 }

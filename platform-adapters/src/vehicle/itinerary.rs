@@ -53,13 +53,20 @@ impl Vehicle {
         if let Some(point) = motion.points().first().filter(|point| point.is_geo() != here.is_geo()) {
             return Err(format!("the point is {}, and the vehicle's position is {}", point.frame(), here.frame()));
         }
+        if !(self.travel.max_speed > 0.0 && self.time_scale > 0.0) {
+            return Err("its `max_speed` and `time_scale` must be above 0".into());
+        }
         state.velocity = [0.0; 3];
         let mut trip = Trip { vehicle: self, speed: motion.speed.on(self.travel.max_speed), state, stages: Vec::new() };
         let waypoints = match &motion.errand {
             Errand::Search(area) => area.sweep(self.travel.sweep_width, &here)?,
+            Errand::Charge(level) => trip.charger_for(*level)?.into_iter().collect(),
             Errand::GoHome(None) => self.travel.home.into_iter().collect(),
             _ => motion.points().to_vec(),
         };
+        if waypoints.first().is_some_and(|point| point.is_geo() != here.is_geo()) {
+            return Err(format!("its home is not {}, as its position is", here.frame()));
+        }
         let (arrival, onward) = waypoints.split_at(waypoints.len().min(1));
         arrival.iter().try_for_each(|point| trip.go(point))?;
         if let Some(latest) = motion.stay.latest.filter(|latest| trip.state.time > *latest + tolerance) {
@@ -71,10 +78,12 @@ impl Vehicle {
         }
         trip.pass(motion.stay.earliest.unwrap_or_default().saturating_sub(trip.state.time), |_| {});
         onward.iter().try_for_each(|point| trip.go(point))?;
+        if let Errand::Charge(level) = motion.errand {
+            trip.fill(level);
+        }
         let load = match motion.errand {
             Errand::PickUp(_, load) => trip.state.load + load,
             Errand::DropOff(_, load) => (trip.state.load - load).max(0.0),
-            Errand::Charge(level) => trip.charge_to(level).map(|()| trip.state.load)?,
             _ => trip.state.load,
         };
         if let Some(capacity) = self.travel.capacity.filter(|capacity| load > capacity + ROUNDING) {
@@ -137,27 +146,21 @@ impl Trip<'_> {
         });
     }
 
-    /// Charges at the nearest charger, or at home if the vehicle has none.
-    fn charge_to(&mut self, level: f64) -> Result<(), String> {
+    /// The nearest charger, or home if the vehicle has none; `None` if the battery is at `level` already.
+    fn charger_for(&self, level: f64) -> Result<Option<Point>, String> {
         let travel = &self.vehicle.travel;
         if self.state.battery.is_none_or(|battery| battery >= level) {
-            return Ok(());
+            return Ok(None);
         }
-        let nearest = travel
-            .chargers
-            .iter()
-            .min_by(|a, b| self.metres_to(a).total_cmp(&self.metres_to(b)))
-            .or(travel.home.as_ref());
-        let charger = nearest
-            .filter(|it| self.metres_to(it) <= self.range_left())
-            .ok_or("no charger is within its battery's range")?;
-        self.drive(charger);
-        self.fill(level);
-        Ok(())
+        let nearest = travel.chargers.iter().min_by(|a, b| self.metres_to(a).total_cmp(&self.metres_to(b)));
+        let reached = nearest.or(travel.home.as_ref()).filter(|it| self.metres_to(it) <= self.range_left());
+        Ok(Some(*reached.ok_or("no charger is within its battery's range")?))
     }
 
     fn fill(&mut self, level: f64) {
-        let missing = level - self.state.battery.unwrap_or(level);
+        let Some(missing) = self.state.battery.map(|battery| level - battery).filter(|missing| *missing > 0.0) else {
+            return;
+        };
         self.pass(self.vehicle.scaled(self.vehicle.travel.charge_time.as_secs_f64() * missing), |state| {
             state.battery = Some(level)
         });
