@@ -1,0 +1,83 @@
+//! `agent-tk-bench`: measures the real programs, which it finds beside itself, on brokers that it starts on loopback.
+
+mod delegation;
+mod kills;
+mod load;
+mod million;
+mod report;
+mod restart;
+mod usage;
+
+use agent_tk_integration_tests::Programs;
+use clap::{Parser, ValueEnum, value_parser};
+use report::Report;
+use std::process::ExitCode;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// Latency, throughput, memory and fairness, on Mosquitto and on the built-in broker
+    Delegation,
+    /// Random SIGKILLs of agents, server and broker under load
+    Kills,
+    /// Memory and disk over a long run
+    Million,
+    /// The time to the first answer after a crash with many open missions
+    Restart,
+}
+
+/// Measures agent-tk against its targets, and exits 1 if one is missed.
+///
+/// Run `cargo build --release --workspace` first. It needs Linux, Mosquitto and an idle machine. Journals go to TMPDIR,
+/// which should be on a disk.
+#[derive(Parser)]
+#[command(name = "agent-tk-bench")]
+struct Options {
+    /// What to measure [default: delegation]
+    #[arg(value_name = "PART")]
+    parts: Vec<Part>,
+    /// delegation: requests that are timed one by one; twenty times as many measure the throughput
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(1..=100_000))]
+    samples: u32,
+    /// delegation: missions that are sent at once
+    #[arg(long, value_name = "N", default_value_t = 3000, value_parser = value_parser!(u32).range(1..=20_000))]
+    burst: u32,
+    /// kills: how many
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = value_parser!(u32).range(1..=2_000))]
+    kills: u32,
+    /// kills: chooses the victims and the pauses [default: a fresh one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// million: how many missions; the server keeps a tenth of them
+    #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = value_parser!(u32).range(100..))]
+    missions: u32,
+    /// restart: how many missions are open
+    #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = value_parser!(u32).range(1..=20_000))]
+    open: u32,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let options = Options::parse();
+    let beside = |name| std::env::current_exe().unwrap_or_default().with_file_name(name);
+    let programs = Programs { cli: beside("agent-tk"), server: beside("agent-tk-delegation-server") };
+    if let Some(missing) = [&programs.cli, &programs.server].into_iter().find(|program| !program.exists()) {
+        eprintln!("error: there is no {}; run `cargo build --release --workspace`", missing.display());
+        return ExitCode::from(2);
+    }
+    if cfg!(debug_assertions) {
+        eprintln!("warning: this is a debug build, so its times say nothing about a release build");
+    }
+    let mut report = Report::default();
+    for part in if options.parts.is_empty() { &[Part::Delegation][..] } else { &options.parts } {
+        match part {
+            Part::Delegation => delegation::run(&programs, options.samples, options.burst, &mut report).await,
+            Part::Kills => {
+                let seed = options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
+                kills::run(&programs, options.kills, seed, &mut report).await;
+            }
+            Part::Million => million::run(&programs, options.missions, &mut report).await,
+            Part::Restart => restart::run(&programs, options.open, &mut report).await,
+        }
+    }
+    report.close()
+}

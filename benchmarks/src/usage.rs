@@ -1,0 +1,20 @@
+//! What a process takes of the machine, from Linux's `/proc`. A megabyte is 2^20 bytes.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+pub fn resident_mb(process: u32) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
+    let kilobytes =
+        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse::<f64>().ok());
+    kilobytes.expect("the resident size of a running process") / 1024.0
+}
+
+/// The blocks in use under `folder`. A file that goes away meanwhile counts as none.
+pub fn disk_mb(folder: &Path) -> f64 {
+    let size = |entry: std::fs::DirEntry| match entry.metadata() {
+        Ok(metadata) if metadata.is_dir() => disk_mb(&entry.path()),
+        other => other.map_or(0.0, |metadata| metadata.blocks() as f64 / 2048.0),
+    };
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(size).sum()
+}
