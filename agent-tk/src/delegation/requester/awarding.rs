@@ -97,8 +97,11 @@ impl Desk {
             let missing = required.filter(|name| {
                 !auction.declines.contains_key(name.as_str()) && !self.directory.peers.contains_key(name.as_str())
             });
-            let why =
-                missing.map(|name| format!("{} is pinned to {name}, but no agent has that name", mission.describe(0)));
+            let why = missing.map(|name| {
+                let tree = &mission.head.tree;
+                let pin = tree.subtree(0).find(|&node| tree[node].execunit == Some(format!("/{name}")));
+                format!("{} is pinned to {name}, but no agent has that name", tree.describe(pin.unwrap_or(0), ""))
+            });
             return self.fail_auction(mission, why, batch, now);
         };
         let bidder = &auction.bidders[&winner];
