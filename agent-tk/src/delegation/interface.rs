@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 /// Something that happened.
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "most are messages")]
 pub enum Input {
     /// The broker is reachable and every subscription is in place.
     Connected,
@@ -39,6 +40,7 @@ pub enum Input {
 
 /// Something for the driver to do.
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "most are messages")]
 pub enum Effect {
     /// Publish this. It may be lost.
     Send(Envelope),
@@ -175,7 +177,6 @@ pub enum Answer {
 
 /// A mission's record, or where it is. Ended missions are kept on disk only.
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "short-lived, and most are live")]
 pub enum Source {
     /// The record.
     Live(MissionRecord),

@@ -196,10 +196,11 @@ impl Driver {
         let connection = self.agent.connection();
         match effect {
             // The protocol sends again whatever the broker's absence loses.
-            Effect::Send(envelope) => match connection.publish(publication(&envelope)) {
-                Err(Error::Refused(cause)) => tracing::warn!(agent = %self.agent.name(), "{cause}"),
-                Ok(()) | Err(_) => {}
-            },
+            Effect::Send(envelope) => {
+                if let Err(Error::Refused(cause)) = connection.publish(publication(&envelope)) {
+                    tracing::warn!(agent = %self.agent.name(), "{cause}");
+                }
+            }
             Effect::Subscribe(filters) => {
                 if let Err(cause) = connection.extend(&self.messages, &filters, false) {
                     self.exit = Some(Err(cause));

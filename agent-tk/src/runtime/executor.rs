@@ -44,8 +44,8 @@ impl Executor {
     }
 
     pub fn start_adapters(&mut self) {
-        for adapter in self.platforms.adapters().iter().cloned() {
-            let agent = self.agent.clone();
+        for adapter in self.platforms.adapters() {
+            let (adapter, agent) = (adapter.clone(), self.agent.clone());
             let serve = async move {
                 if let Err(cause) = adapter.serve(Surroundings(agent.clone())).await {
                     tracing::error!(agent = %agent.name(), "an adapter stopped serving: {cause}");
@@ -74,7 +74,8 @@ impl Executor {
             let _ = tokio::time::timeout_at(deadline, leaf.signal.closed()).await;
             leaf.task.abort();
         }
-        for adapter in self.platforms.adapters().iter().cloned() {
+        for adapter in self.platforms.adapters() {
+            let adapter = adapter.clone();
             let _ = timeout(ADAPTER_PATIENCE, self.adapters.spawn(async move { adapter.shut_down().await })).await;
         }
         self.services.abort_all();

@@ -120,7 +120,7 @@ fn missions_that_want_two_agents_in_opposite_order_all_finish() {
     let mut site = Site::new(&workers(&["a", "b"]));
     site.world.conditions.delay = secs(0.01);
     let crossing = |index: usize| {
-        let [first, second] = if index % 2 == 0 { ["a", "b"] } else { ["b", "a"] };
+        let [first, second] = if index.is_multiple_of(2) { ["a", "b"] } else { ["b", "a"] };
         tst::seq([on(first, &format!("first{index}"), 1.0), on(second, &format!("second{index}"), 1.0)])
             .deadline(secs(500.0))
     };

@@ -110,10 +110,12 @@ impl Contractor {
             } else {
                 reports.entry(lot.spec.requester.clone()).or_default().push(account(lot, complete));
             }
-            if complete && !lot.has_begun() && now > lot.lease_until.saturating_add(lease * RESERVATION_LEASES) {
-                if let Some(lot) = self.queue.get_mut(id) {
-                    lot.halt(Ending::Returned, "heard nothing from the requester", now);
-                }
+            if complete
+                && !lot.has_begun()
+                && now > lot.lease_until.saturating_add(lease * RESERVATION_LEASES)
+                && let Some(lot) = self.queue.get_mut(id)
+            {
+                lot.halt(Ending::Returned, "heard nothing from the requester", now);
             }
         }
         for (requester, lots) in reports {

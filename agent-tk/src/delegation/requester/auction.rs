@@ -54,6 +54,8 @@ pub(super) struct Auction {
     pub attempts: u32,
     /// The time that a plan allows for making and awarding it, once one has come too late.
     pub lead: Duration,
+    /// An agent has joined or made room since the call, so a failure is no reason to wait.
+    pub outdated: bool,
 }
 
 impl Auction {
@@ -168,10 +170,10 @@ impl Desk {
         let online = self.directory.peers.values().filter(|peer| peer.is_online(now));
         let addressed =
             online.take(self.settings.open_auction_limit.saturating_add(1)).count() > self.settings.open_auction_limit;
-        let (asked, silent, bidders, declines, attempts, lead) = Default::default();
+        let (asked, silent, bidders, declines, attempts, lead, outdated) = Default::default();
         let (call, phase) = (self.next_number(), Phase::Calling { closes: now, repeat: None });
         mission.auction =
-            Some(Auction { call, lots, phase, addressed, asked, silent, bidders, declines, attempts, lead });
+            Some(Auction { call, lots, phase, addressed, asked, silent, bidders, declines, attempts, lead, outdated });
         self.invite(mission, batch, now);
     }
 
@@ -343,7 +345,8 @@ impl Desk {
         let busy = reasons.iter().any(|(_, refusal)| refusal.busy);
         if mission.status.accepted || busy {
             mission.status.waiting = format!("waiting for an agent: {why}");
-            mission.retry_at = now + self.back_off(mission).max(self.settings.offer_window);
+            mission.retry_at =
+                if auction.outdated { now } else { now + self.back_off(mission).max(self.settings.offer_window) };
             mission.status.accepted = !mission.dry_run;
             mission.end = mission.dry_run.then(|| (MissionState::Pending, mission.status.waiting.clone()));
             mission.replan = mission.lots.iter().any(|lot| lot.stage == Stage::Open);

@@ -134,7 +134,8 @@ impl Requester {
         let same = known.filter(|peer| peer.presence.journal == presence.journal);
         let order = |presence: &Presence| presence.tick.map(|tick| (tick.boot, tick.micros));
         if presence.offline {
-            return Ok(same.into_iter().for_each(|peer| peer.until = Duration::ZERO));
+            same.into_iter().for_each(|peer| peer.until = Duration::ZERO);
+            return Ok(());
         } else if !desk.listening
             || presence.digest.is_empty()
             || same.as_ref().is_some_and(|peer| order(&peer.presence) > order(&presence))

@@ -14,6 +14,7 @@ mod planning;
 mod problem;
 mod progress;
 mod record;
+mod reports;
 mod requests;
 mod returns;
 mod searches;
@@ -272,6 +273,7 @@ impl Requester {
             let Some(mission) = self.missions.get_mut(&id) else { continue };
             desk.waiting.remove(&mission.turn());
             (mission.retry_at, mission.replan) = (now, mission.replan || replan);
+            mission.auction.iter_mut().for_each(|auction| auction.outdated = true);
             desk.touched.insert(id);
         }
     }

@@ -73,6 +73,9 @@ impl Desk {
                 } else if reserved && mission.lots.len() == 1 && !mission.status.paused {
                     self.queued.insert(turn);
                 }
+            } else if open && mission.status.accepted {
+                // It keeps its place, so that room that appears during its auction does not go to a later mission.
+                self.waiting.insert(turn);
             }
             let tree = mission.run.as_ref().and_then(|run| run.next_timer());
             let patience = Some(BROKER_PATIENCE).filter(|due| !mission.status.accepted && *due > age);
