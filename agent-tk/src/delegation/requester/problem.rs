@@ -212,7 +212,7 @@ fn vehicle(travel: &Travel, home: Option<Point>) -> Option<planner::Vehicle> {
     let (start, positive) = (from_wire(travel.position.as_ref()?)?, |number: &f64| number.is_finite() && *number > 0.0);
     let energy = travel.range.filter(positive).map(|range| planner::Energy {
         range,
-        left: range * travel.battery.min(1.0).max(0.0),
+        left: if travel.battery > 0.0 { range * travel.battery.min(1.0) } else { 0.0 },
         chargers: travel.chargers.iter().take(64).filter_map(from_wire).map(|charger| charger.cartesian()).collect(),
         charge_time: time::seconds(travel.charge_time).as_secs_f64(),
     });
