@@ -132,12 +132,18 @@ pub(crate) async fn watch(options: Options) -> anyhow::Result<bool> {
         only = Some(record.id);
     }
     eprintln!("watching {}; stop with Ctrl-C", client.connection().broker());
-    while let Some(event) = events.next().await {
-        let Some(record) =
-            serde_json::from_slice::<MissionRecord>(&event.payload).ok().filter(|it| only.is_none_or(|id| id == it.id))
-        else {
-            continue;
+    let mut poll = tokio::time::interval_at(tokio::time::Instant::now() + POLL, POLL);
+    loop {
+        let record = tokio::select! {
+            Some(event) = events.next() => serde_json::from_slice::<MissionRecord>(&event.payload).ok(),
+            // Its last event may have been lost.
+            _ = poll.tick(), if only.is_some() => match client.call("status", &json!({"id": only}), POLL).await {
+                Ok(reply) => Some(MissionRecord::deserialize(accepted(reply)?)?).filter(|record| record.ended),
+                Err(_) => None,
+            },
+            else => break,
         };
+        let Some(record) = record.filter(|record| only.is_none_or(|id| id == record.id)) else { continue };
         show(&record);
         if record.ended && only.is_some() {
             break;

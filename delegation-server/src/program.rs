@@ -43,7 +43,7 @@ struct Options {
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = crate::process::parse_effort)]
     effort: f64,
     /// Never reply to a topic that matches this filter, besides the usual device topics. May be repeated
-    #[arg(long, value_name = "FILTER")]
+    #[arg(long, value_name = "FILTER", value_parser = filter)]
     protect: Vec<String>,
     #[command(flatten)]
     broker: BrokerOptions,
@@ -55,6 +55,12 @@ fn between(least: f64, most: f64) -> impl Fn(&str) -> Result<Duration, String> +
             .filter(|it| (least..=most).contains(&it.as_secs_f64()))
             .ok_or(format!("it is {least} s to {most} s"))
     }
+}
+
+/// A mistyped filter would match nothing, and so protect nothing.
+fn filter(text: &str) -> Result<String, &'static str> {
+    let is_filter = agent_tk::runtime::Connection::is_filter(text);
+    is_filter.then(|| text.into()).ok_or("it is an MQTT topic filter, such as `plant/+/set` or `plant/#`")
 }
 
 /// Runs the server with this process's arguments.

@@ -9,15 +9,19 @@
 //! assert_eq!(site.finish(json!({"name": "noop"})).await["state"], "succeeded");
 //! ```
 
+mod listener;
 mod mosquitto;
 mod port;
 mod process;
+mod relay;
 mod site;
 mod wait;
 
+pub use listener::Listener;
 pub use mosquitto::Mosquitto;
 pub use port::Port;
 pub use process::{Outcome, Process};
+pub use relay::Relay;
 pub use rustix::process::Signal;
 pub use site::{BrokerKind, Programs, Site};
 pub use wait::{PATIENCE, until};

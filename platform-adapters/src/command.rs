@@ -9,6 +9,7 @@ use std::process::Stdio;
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
+use tokio::sync::oneshot;
 
 /// How much of the end of a program's output is kept, to say why it failed.
 const KEPT_OUTPUT: usize = 600;
@@ -116,13 +117,15 @@ impl Command {
                 let _ = input.write_all(&params).await;
             }
         };
+        let (closing, closed) = oneshot::channel::<()>();
         let status = {
             let mut pipes = std::pin::pin!(async {
-                tokio::join!(feed, keep_end(stdout, &mut printed), keep_end(stderr, &mut complained))
+                tokio::join!(feed, keep_end(stdout, &mut printed), keep_end(stderr, &mut complained));
+                drop(closing);
             });
-            let mut ended = std::pin::pin!(self.wait(&mut child, group, context));
+            let mut ended = std::pin::pin!(self.wait(&mut child, group, closed, context));
             tokio::select! {
-                _ = &mut pipes => ended.await,
+                () = &mut pipes => ended.await,
                 // Something that it left running may keep the pipes open.
                 status = &mut ended => (tokio::time::timeout(Duration::from_millis(50), pipes).await, status).1,
             }
@@ -142,6 +145,7 @@ impl Command {
         &self,
         child: &mut Child,
         group: Pid,
+        output_closed: oneshot::Receiver<()>,
         context: &Context,
     ) -> Result<std::process::ExitStatus, Failure> {
         tokio::select! {
@@ -150,7 +154,9 @@ impl Command {
             () = context.stopped() => {}
         }
         let _ = kill_process_group(group, Signal::TERM);
-        let _ = tokio::time::timeout(self.grace, child.wait()).await;
+        // A wrapper script ends at once, while the program that it started is still making things safe. That one
+        // holds the output open, so it gets the grace time too.
+        let _ = tokio::time::timeout(self.grace, async { tokio::join!(child.wait(), output_closed) }).await;
         let _ = kill_process_group(group, Signal::KILL);
         child.wait().await?;
         Err("stopped".into())

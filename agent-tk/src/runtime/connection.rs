@@ -5,7 +5,9 @@
 use super::Broker;
 use crate::Error;
 use bytes::Bytes;
-use rumqttc::v5::mqttbytes::v5::{ConnectReturnCode, Filter, LastWill, Packet, PublishProperties, SubscribeReasonCode};
+use rumqttc::v5::mqttbytes::v5::{
+    ConnectReturnCode, Filter, LastWill, Packet, PubAckReason, PublishProperties, SubscribeReasonCode,
+};
 use rumqttc::v5::mqttbytes::{QoS, matches, valid_filter, valid_topic};
 use rumqttc::v5::{AsyncClient, ConnectionError, Event, EventLoop, MqttOptions};
 use rumqttc::{NetworkOptions, Outgoing};
@@ -190,6 +192,11 @@ impl Connection {
             && topic.chars().all(allowed)
     }
 
+    /// Whether `filter` is such a topic, with the wildcards `+` and `#` only where MQTT allows them.
+    pub fn is_filter(filter: &str) -> bool {
+        valid_filter(filter) && Self::is_publishable(&filter.replace(['+', '#'], "x"))
+    }
+
     /// Whether `topic` matches `filter`, which may have the wildcards `+` and `#`.
     pub fn matches(topic: &str, filter: &str) -> bool {
         // rumqttc's matcher slices the first byte off a topic, which panics on one that starts outside ASCII.
@@ -231,11 +238,7 @@ impl Connection {
         filters: &[impl AsRef<str>],
         acknowledged: bool,
     ) -> Result<(), Error> {
-        if let Some(bad) = filters
-            .iter()
-            .map(AsRef::as_ref)
-            .find(|it| !valid_filter(it) || !Self::is_publishable(&it.replace(['+', '#'], "x")))
-        {
+        if let Some(bad) = filters.iter().map(AsRef::as_ref).find(|filter| !Self::is_filter(filter)) {
             return Err(Error::Setup(format!("cannot subscribe to the filter {:?}", crate::delegation::clip(bad))));
         }
         let filters: Vec<Filter> =
@@ -334,6 +337,9 @@ async fn poll(mut events: EventLoop, shared: Weak<Shared>, logs_as: Option<Strin
                 if ack.return_codes.iter().any(|code| !matches!(code, SubscribeReasonCode::Success(_))) =>
             {
                 tracing::warn!("{} refused a subscription; check its access rules", shared.broker);
+            }
+            Ok(Event::Incoming(Packet::PubAck(ack))) if ack.reason == PubAckReason::NotAuthorized => {
+                tracing::warn!("{} does not let this user send that; check its access rules", shared.broker);
             }
             Ok(Event::Outgoing(Outgoing::Disconnect)) => return shared.end(),
             Ok(_) => {}

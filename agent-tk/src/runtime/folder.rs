@@ -4,23 +4,23 @@
 //! format    the format version; also the lock
 //! commits   how many commits are known to have reached the disk
 //! db/       the sled database
+//! db-check/ a copy of it, while it is being checked
 //! ```
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use super::seal::Seal;
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 /// The format that this version reads and writes.
 pub(super) const FORMAT: u32 = 1;
-/// The database's own count of commits. sled takes damage for the torn end of its log and opens what comes before
-/// it, so a count below the one in the `commits` file is the only sign.
-pub(super) const COMMITS_KEY: &str = "commits";
 const CACHE_BYTES: u64 = 16 << 20;
 
 pub(super) struct Folder {
     pub db: sled::Db,
-    pub commits: u64,
+    pub seal: Seal,
     /// `None` for a temporary database.
     files: Option<Files>,
 }
@@ -38,40 +38,31 @@ struct Files {
 impl Folder {
     pub fn temporary() -> Result<Self, String> {
         let db = config().temporary(true).open().map_err(|cause| cause.to_string())?;
-        Ok(Self { db, commits: 0, files: None })
+        Ok(Self { db, seal: Seal::default(), files: None })
     }
 
     pub fn open(path: &Path) -> Result<Self, String> {
         let unusable = |cause: io::Error| format!("cannot be used: {cause}");
-        fs::create_dir_all(path).map_err(unusable)?;
-        let (live, spare) = (path.join("db"), path.join("db-before-opening"));
+        // Missions and facts are nobody else's business.
+        DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(unusable)?;
+        let live = path.join("db");
         let lock = claim(path, live.exists())?;
-        let mut commits = open_file(&path.join("commits")).map_err(unusable)?;
         let mut mark = [0; 8];
-        let expected = commits.read_exact(&mut mark).map_or(0, |()| u64::from_le_bytes(mark));
-        // Opening rewrites parts of a database, so keep a copy until it is known to be whole.
-        let _ = fs::remove_dir_all(&spare);
-        let existed = live.exists();
-        if existed && let Err(cause) = copy(&live, &spare) {
-            let _ = fs::remove_dir_all(&spare);
-            return Err(format!("cannot be checked, which needs room for a copy of it: {cause}"));
+        let marked = File::open(path.join("commits")).and_then(|mut file| file.read_exact(&mut mark));
+        match marked.map_or(0, |()| u64::from_le_bytes(mark)) {
+            commits if live.exists() => check(&live, &path.join("db-check"), commits)?,
+            0 => {}
+            _ => return Err(damaged("its `db` is missing")),
         }
-        let (db, found) = match open_whole(&live, expected) {
-            Ok(opened) => opened,
-            Err(cause) if !existed && expected == 0 => return Err(format!("cannot be used: {cause}")),
-            Err(cause) => {
-                let _ = fs::remove_dir_all(&live);
-                let _ = fs::rename(&spare, &live);
-                return Err(format!("is damaged, and was left as it is: {cause}. Restore a backup into a new folder"));
-            }
-        };
-        let _ = fs::remove_dir_all(&spare);
+        let commits = open_file(&path.join("commits")).map_err(unusable)?;
+        let opened = open_database(&live).map_err(|cause| cause.to_string()).and_then(|db| Ok((Seal::read(&db)?, db)));
+        let (seal, db) = opened.map_err(|cause| format!("cannot be used: {cause}"))?;
         for made in [live.join("conf"), live.clone(), path.to_owned()] {
             File::open(made).and_then(|file| file.sync_all()).map_err(unusable)?;
         }
         let log = File::open(live.join("db")).map_err(unusable)?;
         let files = Files { _lock: lock, commits, log, blobs: live.join("blobs"), blobs_changed: None, newest_blob: 0 };
-        Ok(Self { db, commits: found, files: Some(files) })
+        Ok(Self { db, seal, files: Some(files) })
     }
 
     /// Puts everything written so far on the disk. sled's own flush stops at `sync_file_range`, which leaves data in
@@ -83,7 +74,7 @@ impl Folder {
         // The mark is a lower bound, so it needs no sync of its own.
         let marked = synced
             .and_then(|()| files.commits.rewind())
-            .and_then(|()| files.commits.write_all(&self.commits.to_le_bytes()));
+            .and_then(|()| files.commits.write_all(&self.seal.commits.to_le_bytes()));
         marked.map_err(|cause| cause.to_string())
     }
 }
@@ -151,31 +142,43 @@ fn claim(path: &Path, has_data: bool) -> Result<File, String> {
         _ if bytes.is_empty() && !has_data => {
             writeln!(file, "{FORMAT}").and_then(|()| file.sync_all()).map(|()| file).map_err(unusable)
         }
-        _ => Err("is damaged, and was left as it is: its `format` file holds no version".into()),
+        _ => Err(damaged("its `format` file holds no version")),
     }
 }
 
-fn open_whole(path: &Path, expected: u64) -> Result<(sled::Db, u64), String> {
-    let opened = std::panic::catch_unwind(|| {
-        let patience = Instant::now() + Duration::from_secs(1);
-        let db = loop {
-            match config().path(path).open() {
-                // sled's threads keep its own lock for a moment after an earlier use in this process.
-                Err(sled::Error::Io(cause)) if cause.to_string().contains("lock") && Instant::now() < patience => {
-                    std::thread::sleep(Duration::from_millis(10));
-                }
-                opened => break opened?,
+fn damaged(cause: &str) -> String {
+    format!("is damaged, and was left as it is: {cause}. Restore a backup into a new folder")
+}
+
+/// Opening a database rewrites parts of it, so a copy at `trial` is opened and read through first.
+fn check(live: &Path, trial: &Path, commits: u64) -> Result<(), String> {
+    let _ = fs::remove_dir_all(trial);
+    let verify = || match open_database(trial) {
+        Ok(db) => Seal::verify(&db, commits).map(drop).map_err(|cause| damaged(&cause)),
+        Err(sled::Error::Io(cause)) if cause.kind() == io::ErrorKind::StorageFull => Err(no_room(cause)),
+        Err(cause) => Err(damaged(&cause.to_string())),
+    };
+    let verdict = copy(live, trial)
+        .map_err(no_room)
+        .and_then(|()| std::panic::catch_unwind(verify).unwrap_or_else(|_| Err(damaged("its `db` cannot be read"))));
+    let _ = fs::remove_dir_all(trial);
+    verdict
+}
+
+fn no_room(cause: io::Error) -> String {
+    format!("cannot be checked, which takes a copy of its `db` inside it: {cause}")
+}
+
+fn open_database(path: &Path) -> sled::Result<sled::Db> {
+    let patience = Instant::now() + Duration::from_secs(1);
+    loop {
+        match config().path(path).open() {
+            // sled's threads keep its own lock for a moment after an earlier use in this process.
+            Err(sled::Error::Io(cause)) if cause.to_string().contains("lock") && Instant::now() < patience => {
+                std::thread::sleep(Duration::from_millis(10));
             }
-        };
-        let found = db.get(COMMITS_KEY)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or(0);
-        Ok((db, found))
-    });
-    match opened
-        .map_err(|_| "the database cannot be read".to_owned())?
-        .map_err(|cause: sled::Error| cause.to_string())?
-    {
-        (_, found) if found < expected => Err(format!("it holds {found} of {expected} commits")),
-        whole => Ok(whole),
+            opened => return opened,
+        }
     }
 }
 

@@ -68,7 +68,12 @@ impl Host {
             });
         }
         let (count, store) = (writes.len(), Store::open(Some(path))?);
-        store.shelf("").commit(writes).await.map(|()| count)
+        let written = store.shelf("").commit(writes).await;
+        if written.is_err() {
+            // An empty database left behind would pass for the restored one.
+            let _ = std::fs::remove_dir_all(path.join("db"));
+        }
+        written.map(|()| count)
     }
 
     /// Runs a task on the event loop, next to the agents, which saves it a thread hop for each request.

@@ -12,6 +12,7 @@ mod driver;
 mod executor;
 mod folder;
 mod host;
+mod seal;
 mod store;
 #[cfg(feature = "tls")]
 mod tls;

@@ -1,9 +1,10 @@
 //! The one store of a process. One thread writes to it, and syncs once for all the commits that are waiting.
 
-use super::folder::{COMMITS_KEY, Folder};
+use super::folder::Folder;
 use crate::Error;
 use crate::delegation::Write;
 use serde::de::DeserializeOwned;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::{thread, time::Duration};
@@ -122,21 +123,14 @@ fn write(mut folder: Folder, queue: &mpsc::Receiver<Commit>, path: &Path) {
             group.push(next);
         }
         group.extend(queue.try_iter());
-        let mut batch = sled::Batch::default();
-        for commit in &mut group {
-            for Write { key, value } in commit.writes.drain(..) {
-                let key = format!("{}{key}", commit.prefix).into_bytes();
-                match value {
-                    Some(value) => batch.insert(key, value),
-                    None => batch.remove(key),
-                }
-            }
+        // Of several writes to one key, the last counts.
+        let mut changes = HashMap::new();
+        for Commit { prefix, writes, .. } in &mut group {
+            changes.extend(writes.drain(..).map(|Write { key, value }| (format!("{prefix}{key}"), value)));
         }
-        folder.commits += 1;
-        batch.insert(COMMITS_KEY, folder.commits.to_string().into_bytes());
         health = health.and_then(|()| {
             let stored = std::panic::AssertUnwindSafe(|| {
-                folder.db.apply_batch(batch).map_err(|cause| cause.to_string()).and_then(|()| folder.sync())
+                folder.seal.commit(&folder.db, changes).map_err(|cause| cause.to_string()).and_then(|()| folder.sync())
             });
             let stored = std::panic::catch_unwind(stored).unwrap_or_else(|_| Err("the database failed".into()));
             stored.map_err(|cause| Error::Store { path: path.into(), cause: format!("cannot be written: {cause}") })

@@ -19,8 +19,22 @@ macro_rules! on_both_brokers {
     };
 }
 
+mod adapters;
+mod backup;
+mod bad_input;
+mod command_line;
+mod control;
+mod crew;
+mod damage;
+mod disks;
+mod faults;
+mod library;
+mod load;
+mod protocol;
 mod samples;
+mod security;
 mod services;
+mod storage;
 
 use agent_tk_integration_tests::{BrokerKind, Site, programs};
 

@@ -1,0 +1,119 @@
+//! What the commands print, and how they exit. Those that control missions are in `control`.
+
+use crate::crew::*;
+use agent_tk_integration_tests::{Process, Site, until};
+use serde_json::{Value, json};
+
+on_both_brokers!(delegate_and_look, watch_follows_missions);
+
+async fn delegate_and_look(site: Site) {
+    let _server = site.server(&["--offer-window", "2s"]).await;
+    site.cli(&["agents"]).await.expect(0, &["no agents yet"]);
+    site.cli(&["status"]).await.expect(0, &["no missions yet"]);
+    let _agent = site.fleet("a", &worker("a")).await;
+    site.write("good.yaml", "\u{feff}name: seq\r\nchildren:\r\n  - name: mark\r\n    label: \"first\\e[2J\"\r\n");
+    site.write("breaks.json", leaf("break").to_string());
+    site.write("odd.json", leaf("juggle").to_string());
+
+    site.cli(&["delegate", "good.yaml", "--dry-run"]).await.expect(0, &["OFFER", "chosen"]);
+    assert_eq!(site.cli(&["status", "--json"]).await.json()["total"], 0);
+    let shown = site.cli(&["delegate", "good.yaml", "--wait"]).await.expect(0, &["succeeded on a"]);
+    assert!(shown.stderr.contains("a: mark first") && !(shown.stdout + &shown.stderr).contains('\u{1b}'));
+
+    let id = fresh_id();
+    let mut piped = site.cli_command(&["delegate", "-", "--wait", "--json", "--id", &id]);
+    piped.stdin(std::fs::File::open(site.path("good.yaml")).unwrap());
+    let record = Process::spawn(&mut piped).ended().await.expect(0, &[]).json();
+    assert_eq!((&record["success"], &record["id"], &record["state"]), (&json!(true), &json!(id), &json!("succeeded")));
+    site.cli(&["delegate", "good.yaml", "--id", &id]).await.expect(0, &["succeeded"]);
+    assert_eq!(notes(&site, &id), ["a marked"]);
+
+    refused(&site.cli(&["delegate", "breaks.json", "--wait", "--json"]).await.expect(1, &[]).json(), "tank is empty");
+    site.cli(&["delegate", "odd.json"]).await.expect(1, &["rejected", "has no action juggle"]);
+    site.cli(&["status"]).await.expect(0, &[&id[..8], "failed", "rejected"]);
+    site.cli(&["status", "--limit", "1"]).await.expect(0, &["and 3 more"]);
+    assert_eq!(
+        site.cli(&["status", &id[..8], "--json"]).await.expect(0, &[]).json()["leaves"][0]["state"],
+        "succeeded"
+    );
+    refused(&site.cli(&["status", &fresh_id(), "--json"]).await.expect(1, &[]).json(), "no mission");
+    assert_eq!(column(&site.cli(&["agents", "--json"]).await.expect(0, &[]).json()["agents"], "name"), json!(["a"]));
+}
+
+async fn watch_follows_missions(site: Site) {
+    let (mut server, _agent) = server_and_worker(&site).await;
+    let id = site.accept(leaf("hold")).await;
+    let mut one = Process::spawn(&mut site.cli_command(&["watch", &id[..8]]));
+    let all = Process::spawn(&mut site.cli_command(&["watch", "--json"]));
+    one.logs("watching").await;
+    let printed =
+        until("an event", async || (site.finish(leaf("mark")).await, all.printed()).1, |it| it.contains('\n')).await;
+    assert_eq!(serde_json::from_str::<Value>(printed.lines().next().unwrap()).unwrap()["ended"].is_boolean(), true);
+
+    // It misses the mission's last event, and still ends.
+    noted(&site, &id, &["a started"]).await;
+    one.signal(agent_tk_integration_tests::Signal::STOP);
+    server.kill();
+    release(&site, &id);
+    let _server = site.server(&WINDOW).await;
+    site.reaches(&id, "succeeded").await;
+    one.signal(agent_tk_integration_tests::Signal::CONT);
+    let shown = one.ended().await.expect(0, &["succeeded"]);
+    assert!(shown.stdout.lines().all(|line| line.starts_with(&id[..8])), "{shown:?}");
+}
+
+#[tokio::test]
+async fn wrong_usage_and_invalid_files_exit_with_2() {
+    let site = crate::site().await;
+    site.write("good.json", leaf("noop").to_string());
+    site.write("bad.json", tree("seq", &["noop", "move-to"]).to_string());
+    site.write("good.toml", worker("a"));
+    site.write("bad.toml", "[[agent]]\nname = 'a'\npositon = { x = 0, y = 0 }");
+    site.cli(&["check", "good.json"]).await.expect(0, &[]);
+    assert_eq!(site.cli(&["check", "good.toml", "--json"]).await.expect(0, &[]).json()["success"], true);
+    assert_eq!(site.cli(&["check", "bad.json", "--json"]).await.expect(2, &["/children/1"]).json()["success"], false);
+    for (arguments, text) in [
+        (&["delegate", "bad.json"][..], "/children/1"),
+        (&["delegate", "missing.json"], "missing.json"),
+        (&["run", "bad.toml"], "position"),
+        (&["resolve", "0", "maybe"], "retry"),
+        (&["agents", "--broker", "http://127.0.0.1"], "mqtt://"),
+        (&["dance"], "dance"),
+    ] {
+        site.cli(arguments).await.expect(2, &[text]);
+    }
+    for (arguments, text) in [(["--lease", "soon"], "--lease"), (["--protect", "a/#/b"], "topic filter")] {
+        Process::spawn(&mut site.server_command(&arguments)).ended().await.expect(2, &[text]);
+    }
+}
+
+#[tokio::test]
+async fn with_no_broker_or_no_server_a_command_says_what_to_start() {
+    let site = crate::site().await;
+    site.write("task.json", leaf("noop").to_string());
+    for arguments in [&["agents"][..], &["status"], &["watch"], &["cancel", "0"], &["delegate", "task.json"]] {
+        site.cli(arguments).await.expect(1, &["cannot reach", "start `agent-tk-delegation-server`"]);
+    }
+    let broker = agent_tk_delegation_server::broker::start_in_process().await.unwrap().to_string();
+    let reply = site.cli(&["delegate", "task.json", "--json", "--broker", &broker]).await.expect(1, &[]).json();
+    refused(&reply, "no delegation server answers");
+
+    // An agent waits for its broker instead.
+    let agent = Process::spawn(&mut site.fleet_command("a", &worker("a")));
+    agent.logs("trying again").await;
+    let _server = site.server(&[]).await;
+    site.online(&["a"]).await;
+    let second = Process::spawn(&mut site.server_command(&["--data-dir", "other"])).ended().await;
+    second.expect(1, &["cannot listen", "--broker"]);
+}
+
+#[tokio::test]
+async fn the_demo_finishes_its_mission() {
+    let site = crate::site().await;
+    let mut kept = Process::spawn(&mut site.cli_command(&["demo", "--keep"]));
+    assert_eq!(site.cli(&["demo", "--json"]).await.expect(0, &["OFFER"]).json()["state"], "succeeded");
+    let printed = until("its address", async || kept.printed(), |text| text.contains("agent-tk agents")).await;
+    let broker = printed.split("AGENT_TK_BROKER=").nth(1).unwrap().lines().next().unwrap();
+    site.cli(&["agents", "--broker", broker]).await.expect(0, &["uav-1"]);
+    kept.terminate().await.expect(0, &[]);
+}

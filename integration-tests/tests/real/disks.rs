@@ -1,0 +1,119 @@
+//! A disk that fills up or turns read-only stops the program with its cause, and breaks no promise.
+
+use crate::crew::*;
+use agent_tk_integration_tests::{Process, Site};
+use serde_json::json;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+/// A small file system in memory, mounted on a folder of the site.
+struct Disk(PathBuf);
+
+impl Disk {
+    fn mount(site: &Site, name: &str) -> Self {
+        std::fs::create_dir(site.path(name)).unwrap();
+        let disk = Self(site.path(name));
+        disk.set(&["-t", "tmpfs", "-o", "size=16m", "tmpfs"]);
+        disk
+    }
+
+    fn set(&self, options: &[&str]) {
+        assert!(Command::new("mount").args(options).arg(&self.0).status().unwrap().success(), "mount {options:?}");
+    }
+
+    fn fill(&self) {
+        assert!(std::fs::write(self.0.join("filler"), vec![1; 16 << 20]).is_err());
+    }
+
+    fn clear(&self) {
+        std::fs::remove_file(self.0.join("filler")).unwrap();
+    }
+}
+
+impl Drop for Disk {
+    fn drop(&mut self) {
+        let _ = Command::new("umount").arg("--lazy").arg(&self.0).status();
+    }
+}
+
+/// Delegates until `victim` has ended, and returns the missions that were acknowledged.
+async fn delegate_until_it_ends(site: &Site, victim: &mut Process) -> Vec<String> {
+    let mut accepted = Vec::new();
+    for _ in 0..1000 {
+        if !victim.is_running() {
+            return accepted;
+        }
+        let request = json!({"task_description": leaf("mark"), "id": fresh_id()});
+        let reply = site.client().await.call("delegate", &request, Duration::from_secs(1)).await;
+        if reply.is_ok_and(|reply| reply["success"] == true) {
+            accepted.push(request["id"].as_str().unwrap().into());
+        }
+    }
+    panic!("it goes on without a disk");
+}
+
+async fn each_ran_once(site: &Site, ids: &[String]) {
+    for id in ids {
+        site.reaches(id, "succeeded").await;
+        assert_eq!(notes(site, id), ["a marked"]);
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_cannot_write_loses_no_acknowledged_mission() {
+    let site = crate::site().await;
+    // A limit on the size of files fails a write as a full disk does, and needs no root.
+    let (server, mut limited) = (site.server_command(&WINDOW), site.command("/bin/sh"));
+    limited
+        .args(["-c", r#"trap "" XFSZ; ulimit -f 200; exec "$@""#, "sh"])
+        .arg(server.get_program())
+        .args(server.get_args());
+    let mut server = Process::spawn(&mut limited);
+    let _agent = site.fleet("a", &worker("a")).await;
+    let accepted = delegate_until_it_ends(&site, &mut server).await;
+    server.ended().await.expect(1, &["data folder server", "cannot be written"]);
+    let _server = site.server(&WINDOW).await;
+    assert!(!accepted.is_empty());
+    each_ran_once(&site, &accepted).await;
+}
+
+#[tokio::test]
+#[ignore = "needs root, to mount a tmpfs"]
+async fn a_full_or_read_only_disk_stops_the_server_until_it_is_mended() {
+    let site = crate::site().await;
+    let (disk, options) = (Disk::mount(&site, "disk"), [&WINDOW[..], &["--data-dir", "disk/server"]].concat());
+    let mut server = site.server(&options).await;
+    let _agent = site.fleet("a", &worker("a")).await;
+    let mut accepted = vec![site.accept(leaf("mark")).await];
+    disk.fill();
+    accepted.extend(delegate_until_it_ends(&site, &mut server).await);
+    server.ended().await.expect(1, &["data folder disk/server", "No space left"]);
+    let start = async || Process::spawn(&mut site.server_command(&options)).ended().await;
+    assert!(!start().await.expect(1, &["No space left"]).stderr.contains("damaged"));
+    disk.clear();
+    disk.set(&["-o", "remount,ro"]);
+    assert!(!start().await.expect(1, &["data folder disk/server", "Read-only"]).stderr.contains("damaged"));
+    disk.set(&["-o", "remount,rw"]);
+    let _server = site.server(&options).await;
+    each_ran_once(&site, &accepted).await;
+}
+
+#[tokio::test]
+#[ignore = "needs root, to mount a tmpfs"]
+async fn an_agent_with_a_full_disk_stops_its_commands() {
+    let site = crate::site().await;
+    let (disk, _server) = (Disk::mount(&site, "a"), site.server(&["--offer-window", "2s"]).await);
+    let mut agent = site.fleet("a", &worker("a")).await;
+    let running = site.accept(leaf("patrol")).await;
+    noted(&site, &running, &["a started"]).await;
+    disk.fill();
+    let accepted = delegate_until_it_ends(&site, &mut agent).await;
+    agent.ended().await.expect(1, &["data folder a", "No space left"]);
+    assert_eq!(notes(&site, &running), ["a started", "a stopped"]);
+    disk.clear();
+    release(&site, &running);
+    let _agent = site.fleet("a", &worker("a")).await;
+    site.reaches(&running, "succeeded").await;
+    each_ran_once(&site, &accepted).await;
+}

@@ -1,0 +1,217 @@
+//! Logins, encryption, the guard on Response Topics, and the shipped Mosquitto configuration.
+
+use crate::crew::*;
+use agent_tk::Broker;
+use agent_tk::runtime::Publication;
+use agent_tk_integration_tests::{Listener, Mosquitto, Outcome, Process, Site, until};
+use serde_json::{Value, json};
+use std::process::Command;
+
+on_both_brokers!(a_response_topic_cannot_aim_the_server);
+
+const SERVER: &str = agent_tk::SERVER_NAME;
+const SECRET: &str = "tulip-4711";
+
+async fn a_response_topic_cannot_aim_the_server(site: Site) {
+    let server = site.server(&["--protect", "plant/+/set"]).await;
+    let guarded = [
+        "delegation/send_cfp",
+        "delegation_server/delegate",
+        "delegation_server/events",
+        "zigbee2mqtt/door/set",
+        "cmnd/plug/POWER",
+        "plant/valve/set",
+    ];
+    let allowed = ["delegation_server/status/response/1", "plant/valve/report"];
+    let mut client = Listener::on(&site.broker(), &[&guarded[..], &allowed].concat()).await;
+    // Some of these would end the server's connection, or the built-in broker.
+    let unusable = ["été/t", "$SYS/x", "a/#", "a/+", "a\u{7}"];
+    for topic in [&guarded[..], &unusable[..2], &allowed].concat() {
+        let mut request = Publication::new("delegation_server/status", "{}");
+        request.response_topic = Some(topic.into());
+        client.publish(request);
+    }
+    let mut heard = [client.next().await.topic, client.next().await.topic];
+    heard.sort();
+    assert_eq!(heard, allowed);
+    assert_eq!(server.log().matches("no reply may go to").count(), guarded.len() + 2, "{}", server.log());
+    assert!(unusable.iter().all(|topic| !agent_tk::runtime::Connection::is_publishable(topic)));
+}
+
+#[track_caller]
+fn keeps_the_secret(outcome: Outcome) {
+    assert!(!outcome.stdout.contains(SECRET) && !outcome.stderr.contains(SECRET), "{outcome:?}");
+}
+
+fn log_in<'a>(command: &'a mut Command, user: &str, password: &str) -> &'a mut Command {
+    command.env("AGENT_TK_USERNAME", user).env("AGENT_TK_PASSWORD", password).env("AGENT_TK_LOG", "trace")
+}
+
+#[tokio::test]
+async fn the_built_in_broker_needs_credentials_beyond_loopback() {
+    let site = crate::site().await;
+    let everywhere = format!("0.0.0.0:{}", site.address().port());
+    let outcome = Process::spawn(&mut site.server_command(&["--listen", &everywhere])).ended().await;
+    outcome.expect(2, &["not a loopback address", "--username"]);
+}
+
+#[tokio::test]
+async fn passwords_are_checked_and_never_shown() {
+    let site = crate::site().await;
+    site.write("password", format!("\u{feff}{SECRET}\r\n"));
+    let mut server =
+        site.server_command(&[&WINDOW[..], &["--username", "crew", "--password-file", "password"]].concat());
+    let mut server = Process::spawn(server.env("AGENT_TK_LOG", "trace"));
+    server.logs("taking tasks").await;
+    let fleet = format!("[[agent]]\nname = 'a'\n{}", command("look", "env > seen", ""));
+    let mut agent = Process::spawn(log_in(&mut site.fleet_command("a", &fleet), "crew", SECRET));
+    let cli = async |arguments: &[&str], password: &str| {
+        Process::spawn(log_in(&mut site.cli_command(arguments), "crew", password)).ended().await
+    };
+    until("the agent", async || cli(&["agents"], SECRET).await, |it| it.stdout.contains("online")).await;
+    site.write("task.json", leaf("look").to_string());
+    keeps_the_secret(cli(&["delegate", "task.json", "--wait"], SECRET).await.expect(0, &[]));
+    keeps_the_secret(cli(&["agents"], &format!("{SECRET}x")).await.expect(1, &["password"]));
+    keeps_the_secret(cli(&["agents", "--help"], SECRET).await.expect(0, &[]));
+    site.cli(&["agents"]).await.expect(1, &["password"]);
+    site.cli(&["agents", "--username", "crew"]).await.expect(2, &["needs a password"]);
+    let in_the_url = format!("mqtt://crew:{SECRET}@{}", site.address());
+    keeps_the_secret(site.cli(&["agents", "--json", "--broker", &in_the_url]).await.expect(2, &["credentials"]));
+
+    let seen = site.lines("seen").concat();
+    assert!(seen.contains("AGENT_TK_MISSION") && !seen.contains(SECRET));
+    let broker = std::fs::read_to_string(format!("/proc/{}/cmdline", server.children()[0])).unwrap();
+    assert!(!broker.contains(SECRET) && !format!("{:?}", site.broker().credentials("crew", SECRET)).contains(SECRET));
+    keeps_the_secret(agent.terminate().await.expect(0, &[]));
+    keeps_the_secret(server.terminate().await.expect(0, &[]));
+}
+
+/// Mosquitto on `deploy/mosquitto`, with only its paths and its address changed.
+struct Lan {
+    site: Site,
+    url: String,
+}
+
+impl Lan {
+    async fn start(by_certificate: bool) -> Self {
+        let mut site = crate::site().await;
+        let run = async |program: &str, arguments: String| {
+            Process::spawn(site.command(program).args(arguments.split(' '))).ended().await.expect(0, &[]);
+        };
+        let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
+        for name in ["ca", "other-ca"] {
+            run("openssl", format!("{request} -subj /CN={name} -keyout {name}.key -out {name}.pem")).await;
+        }
+        site.write("passwords", "");
+        for name in ["broker", SERVER, "operator", "viewer", "a", "b"] {
+            let signed =
+                "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
+            run("openssl", format!("{request} {signed} -subj /CN={name} -keyout {name}.key -out {name}.pem")).await;
+            run("mosquitto_passwd", format!("-b passwords {name} {SECRET}")).await;
+        }
+        site.write("acl", include_str!("../../../deploy/mosquitto/acl"));
+        let mut configuration = include_str!("../../../deploy/mosquitto/agent-tk.conf")
+            .replace("/etc/mosquitto/agent-tk/", &site.path("").to_string_lossy())
+            .replace("listener 8883", &format!("listener {} 127.0.0.1", site.address().port()));
+        if by_certificate {
+            configuration = configuration.replace("#require_", "require_").replace("#use_identity", "use_identity");
+        }
+        site.mosquitto = Some(Mosquitto::start(&site.path(""), &configuration).await);
+        Self { url: format!("mqtts://{}", site.address()), site }
+    }
+
+    fn spawn(&self, command: &mut Command) -> Process {
+        Process::spawn(command.env("AGENT_TK_BROKER", &self.url).env("AGENT_TK_CA_FILE", "ca.pem"))
+    }
+
+    fn broker(&self, user: &str) -> Broker {
+        self.url.parse::<Broker>().unwrap().ca_file(self.site.path("ca.pem")).credentials(user, SECRET)
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Mosquitto and OpenSSL 3"]
+async fn client_certificates_admit_their_holders_only() {
+    let lan = Lan::start(true).await;
+    let holding = |name: &str, mut command: Command| {
+        lan.spawn(
+            command.env("AGENT_TK_CERT_FILE", format!("{name}.pem")).env("AGENT_TK_KEY_FILE", format!("{name}.key")),
+        )
+    };
+    let cli = async |name: &str, arguments: &[&str]| holding(name, lan.site.cli_command(arguments)).ended().await;
+    let _server = holding(SERVER, lan.site.server_command(&WINDOW));
+    let _agent = holding("a", lan.site.fleet_command("a", &worker("a")));
+    until("the agent", async || cli("operator", &["agents"]).await, |it| it.stdout.contains("online")).await;
+    lan.site.write("task.json", leaf("mark").to_string());
+    cli("operator", &["delegate", "task.json", "--wait"]).await.expect(0, &["succeeded on a"]);
+
+    cli("other-ca", &["agents"]).await.expect(1, &["cannot reach"]);
+    lan.spawn(&mut lan.site.cli_command(&["agents"])).ended().await.expect(1, &["cannot reach"]);
+    cli("operator", &["agents", "--ca-file", "other-ca.pem"]).await.expect(1, &["certificate"]);
+    let by_name = lan.url.replace("127.0.0.1", "localhost");
+    cli("operator", &["agents", "--broker", &by_name]).await.expect(1, &["not valid for name"]);
+    cli("operator", &["agents", "--ca-file", "acl"]).await.expect(2, &["acl", "no PEM certificate"]);
+    cli("operator", &["agents", "--key-file", "a.key"]).await.expect(2, &["a.key"]);
+    cli("operator", &["agents", "--broker", &lan.site.broker().to_string()]).await.expect(2, &["not encrypted"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Mosquitto and OpenSSL 3"]
+async fn the_access_rules_confine_each_user() {
+    let lan = Lan::start(false).await;
+    let site = &lan.site;
+    let _server = lan.spawn(log_in(&mut site.server_command(&WINDOW), SERVER, SECRET));
+    let _agent = lan.spawn(log_in(&mut site.fleet_command("a", &worker("a")), "a", SECRET));
+    let cli = async |user, password, arguments: &[&str]| {
+        lan.spawn(log_in(&mut site.cli_command(arguments), user, password)).ended().await
+    };
+    until("the agent", async || cli("viewer", SECRET, &["agents"]).await, |it| it.stdout.contains("online")).await;
+    cli("operator", "wrong", &["agents"]).await.expect(1, &["refuses the login"]);
+    lan.spawn(&mut site.cli_command(&["agents"])).ended().await.expect(1, &["refuses the login"]);
+
+    // An agent hears the open calls, and nothing that is meant for another.
+    let mut b = Listener::on(&lan.broker("b"), &["#"]).await;
+    b.send("delegation/agents/b/presence", "{}");
+    b.next_on("delegation/agents/b/presence").await;
+    let mut operator = Listener::on(&lan.broker("operator"), &[]).await;
+    let mut ask = async |service: &str, request: Value| operator.request(service, request.to_string()).await;
+    let id = ask("delegate", json!({"task_description": leaf("hold")})).await["id"].as_str().unwrap().to_owned();
+    noted(site, &id, &["a started"]).await;
+    ask("cancel", json!({"id": id})).await;
+    until("the cancel", async || ask("status", json!({"id": id})).await, |it| it["state"] == "cancelled").await;
+    b.send("delegation/agents/b/presence", "{}");
+    let mut heard = Vec::new();
+    while heard.last().is_none_or(|topic| topic != "delegation/agents/b/presence") {
+        heard.push(b.next().await.topic);
+    }
+    assert!(heard.contains(&"delegation/send_cfp".into()), "{heard:?}");
+    assert!(heard.iter().all(|topic| !topic.contains("/a/") && !topic.starts_with("delegation_server/")), "{heard:?}");
+
+    // The server's login may read all of these, so it sees whatever gets through.
+    let mut witness = Listener::on(&lan.broker(SERVER), &["#"]).await;
+    witness.send("delegation/ready", "");
+    witness.next_on("delegation/ready").await;
+    let (as_a, as_server) =
+        (format!("delegation/inbox/{SERVER}/a/report"), format!("delegation/inbox/a/{SERVER}/orders"));
+    let forbidden = [
+        "delegation/agents/a/presence",
+        &as_a,
+        &as_server,
+        "delegation/inbox/a/b/roll_call",
+        "delegation/send_cfp",
+        "delegation/cfp",
+        "delegation/send_proposal_acceptance",
+        "delegation/cancel_acceptance",
+        "delegation_server/delegate",
+        "delegation_server/cancel",
+        "delegation_server/events",
+    ];
+    for user in ["b", "viewer"] {
+        let (client, own) =
+            (Listener::on(&lan.broker(user), &[]).await, format!("delegation/inbox/{SERVER}/{user}/decline"));
+        forbidden.iter().chain([&own.as_str()]).for_each(|topic| client.send(topic, "probe"));
+        let first = until("a probe", async || witness.next().await, |message| message.payload == "probe").await;
+        assert_eq!(first.topic, own);
+    }
+    cli("viewer", SECRET, &["drain", "a"]).await.expect(1, &["access rules"]);
+}
