@@ -39,5 +39,6 @@ pub(crate) async fn restore(options: &Options) -> anyhow::Result<bool> {
         false => Box::new(BufReader::new(File::open(file).with_context(|| format!("cannot read {}", file.display()))?)),
     };
     eprintln!("restored {} entries into {}", Host::restore(data_dir, input).await?, data_dir.display());
+    eprintln!("open missions come back paused, since they may have been done meanwhile; resume or cancel each");
     Ok(true)
 }

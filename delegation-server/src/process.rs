@@ -61,6 +61,10 @@ impl BrokerOptions {
         Ok(self.ca_file.iter().fold(broker, Broker::ca_file))
     }
 
+    pub(crate) fn has_certificates(&self) -> bool {
+        self.ca_file.is_some() || self.cert_file.is_some()
+    }
+
     /// The user name and password, if they are given.
     pub fn credentials(&self) -> Result<Option<(String, String)>, Error> {
         let read = |path: &PathBuf| {

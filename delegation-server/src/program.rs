@@ -122,7 +122,14 @@ async fn choose_broker(options: &Options) -> anyhow::Result<(Broker, Option<Supe
         tracing::info!("using the broker at {broker}");
         return Ok((broker, None));
     };
+    if options.broker.has_certificates() {
+        let cause = "certificates are given, but the built-in broker has no TLS; give --broker mqtts://HOST";
+        return Err(Error::Setup(cause.into()).into());
+    }
     let supervisor = Supervisor::start(address, options.broker.credentials()?).await?;
     tracing::info!("started the built-in broker at {}", supervisor.broker());
+    if !address.ip().is_loopback() {
+        tracing::warn!("{address} is open to the network with no encryption and no access rules; prefer Mosquitto");
+    }
     Ok((supervisor.broker().clone(), Some(supervisor)))
 }

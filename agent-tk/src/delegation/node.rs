@@ -3,7 +3,7 @@
 use super::contractor::Contractor;
 use super::requester::{Requester, Settings};
 use super::subcontract::Team;
-use super::{Batch, Effect, Finding, Input, Worked};
+use super::{Batch, Effect, Finding, Input, Worked, Write};
 use crate::execution::Verdict;
 use crate::{Definitions, Name, Platforms};
 use agent_tk_proto::wire::{Presence, Tick};
@@ -16,6 +16,8 @@ pub(super) const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 /// Leases from the network are held within these bounds.
 pub(super) const LEASES: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(86_400));
 const IDENTITY_KEY: &str = "identity";
+/// Present from the restoring of a backup until the next start.
+const RESTORED_KEY: &str = "restored";
 
 /// What a node is.
 #[derive(Clone)]
@@ -101,7 +103,13 @@ pub struct Node {
 impl Node {
     /// Key prefixes of the journal entries that [`start`](Self::start) needs. Records of ended missions are not
     /// among them.
-    pub const LOADED: [&str; 7] = ["drain", "ended/", IDENTITY_KEY, "lot/", "mission/", "out-of-service", "tomb/"];
+    pub const LOADED: [&str; 8] =
+        ["drain", "ended/", IDENTITY_KEY, "lot/", "mission/", "out-of-service", RESTORED_KEY, "tomb/"];
+
+    /// What to add to a journal that comes from a backup, and so may be behind what others have seen.
+    pub(crate) fn restored() -> Write {
+        Write::put(RESTORED_KEY.into(), &true)
+    }
 
     /// Starts from the journal's entries, in key order. The first batch must be on disk before [`Input::Connected`].
     pub fn start(config: Config, boot: Boot, entries: &[(String, Vec<u8>)]) -> Result<Self, String> {
@@ -111,6 +119,13 @@ impl Node {
             stored.transpose()?.unwrap_or(Identity { journal: format!("{:016x}", boot.entropy), boot: 0 });
         identity.boot += 1;
         let mut batch = Batch::default();
+        let restored = entries.iter().any(|(key, _)| key == RESTORED_KEY);
+        if restored {
+            // Others ignore a boot that is older than one they have seen, so leap past any since the backup. The date
+            // carries a second restoring of one backup past the first.
+            identity.boot = (identity.boot + 10_000).max((boot.wall.as_secs() / 60).min(1 << 27));
+            batch.delete(RESTORED_KEY.into());
+        }
         batch.put(IDENTITY_KEY.into(), &identity);
         let me = Me { name: config.name.clone(), identity };
         let contractor = Contractor::start(&config, me.clone(), entries)?;
@@ -118,6 +133,9 @@ impl Node {
         filters.extend(contractor.iter().flat_map(|_| topic::contractor_filters(&me.name)));
         batch.act(Effect::Subscribe(filters));
         let mut requester = Requester::start(config.settings, me.clone(), boot.wall, entries)?;
+        if restored {
+            requester.pause_all();
+        }
         if contractor.is_none() || config.leads.is_some() || requester.has_duties() {
             requester.listen(&mut batch, Duration::ZERO);
         }

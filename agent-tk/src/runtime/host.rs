@@ -2,6 +2,7 @@
 
 use super::backup;
 use super::store::{Shelf, Store};
+use crate::delegation::Node;
 use crate::{Error, Name};
 use std::collections::BTreeSet;
 use std::io::{BufRead, Write};
@@ -59,8 +60,10 @@ impl Host {
     }
 
     /// Fills a new data folder from what [`export`](Self::export) wrote, and returns the number of entries.
+    ///
+    /// Missions that were open come back paused, since they may have been carried out after the backup was made.
     pub async fn restore(data_dir: impl AsRef<Path>, input: impl BufRead) -> Result<usize, Error> {
-        let (path, writes) = (data_dir.as_ref(), backup::read(input)?);
+        let (path, mut writes) = (data_dir.as_ref(), backup::read(input)?);
         if path.join("db").exists() {
             return Err(Error::Store {
                 path: path.into(),
@@ -68,6 +71,14 @@ impl Host {
             });
         }
         let (count, store) = (writes.len(), Store::open(Some(path))?);
+        let owners = writes.iter().filter_map(|write| write.key.split_once('/'));
+        let owners: BTreeSet<String> =
+            owners.filter(|(_, key)| key.starts_with("journal/")).map(|(name, _)| name.into()).collect();
+        writes.extend(owners.iter().map(|name| {
+            let mut mark = Node::restored();
+            mark.key.insert_str(0, &format!("{name}/journal/"));
+            mark
+        }));
         let written = store.shelf("").commit(writes).await;
         if written.is_err() {
             // An empty database left behind would pass for the restored one.

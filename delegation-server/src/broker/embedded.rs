@@ -1,6 +1,7 @@
 //! Runs rumqttd on threads of this process.
 
-use agent_tk::runtime::{Connection, MAX_PACKET, Publication};
+use super::probe::Probe;
+use agent_tk::runtime::MAX_PACKET;
 use agent_tk::{Broker, Error};
 use rumqttd::{Config, ConnectionSettings, RouterConfig, ServerSettings};
 use rustix::net::{getsockname, sockopt};
@@ -8,15 +9,14 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::os::fd::{BorrowedFd, RawFd};
 use std::time::{Duration, Instant};
 
-const PROBE_TOPIC: &str = "delegation_server/broker/probe";
-const STARTING: Duration = Duration::from_secs(10);
+pub(super) const STARTING: Duration = Duration::from_secs(10);
 
 /// Starts a broker on a free loopback port. It runs until the process ends.
 pub async fn start_in_process() -> Result<Broker, Error> {
     let address = reserve((Ipv4Addr::LOCALHOST, 0).into())?;
     spawn(address, None)?;
     let broker = Broker::from(address);
-    answering(&broker).await.map(|_| broker)
+    Probe::connect(&broker).await.map(|_| broker)
 }
 
 /// Binds `address` for a moment, since rumqttd reports neither a port that is taken nor the one it was given.
@@ -85,25 +85,4 @@ fn set_nodelay(address: SocketAddr) -> bool {
             && sockopt::socket_acceptconn(socket).unwrap_or(true)
             && sockopt::set_tcp_nodelay(socket, true).is_ok()
     })
-}
-
-/// Waits until a message makes the round trip.
-pub(super) async fn answering(broker: &Broker) -> Result<(), Error> {
-    let patience = Instant::now() + STARTING;
-    loop {
-        match probe(broker).await {
-            Err(_) if Instant::now() < patience => tokio::time::sleep(Duration::from_millis(10)).await,
-            outcome => return outcome,
-        }
-    }
-}
-
-/// Connects afresh and sends a message round, since the listener and the router can each stop on their own.
-pub(super) async fn probe(broker: &Broker) -> Result<(), Error> {
-    let connection = Connection::open(broker).await?;
-    let mut echo = connection.subscribe(&[PROBE_TOPIC], false)?;
-    connection.publish(Publication::new(PROBE_TOPIC, "probe"))?;
-    let heard = tokio::time::timeout(Duration::from_secs(2), echo.next()).await.ok().flatten();
-    connection.close().await;
-    heard.map(drop).ok_or_else(|| Error::Broker { broker: broker.to_string(), cause: "it passes no messages".into() })
 }

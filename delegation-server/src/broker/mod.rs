@@ -4,6 +4,7 @@
 //! server runs it as a child process, probes it with real messages, and replaces it when it stops answering.
 
 mod embedded;
+mod probe;
 mod supervisor;
 
 pub use embedded::start_in_process;

@@ -1,6 +1,7 @@
 //! Keeps the built-in broker running, as a child process of the server.
 
-use super::embedded::{answering, probe, reserve, spawn};
+use super::embedded::{reserve, spawn};
+use super::probe::Probe;
 use agent_tk::{Broker, Error};
 use std::convert::Infallible;
 use std::io::BufRead;
@@ -13,14 +14,22 @@ use tokio::process::{Child, ChildStdin, Command};
 /// The child's only argument. Its address and credentials come on stdin, where no other user can read them.
 const CHILD: &str = "--run-built-in-broker";
 const PROBE_EVERY: Duration = Duration::from_secs(2);
+/// A shorter silence may only mean a busy machine.
+const SILENCE: Duration = Duration::from_secs(5);
 
 type Setup = (SocketAddr, Option<(String, String)>);
 
 pub(crate) struct Supervisor {
     setup: Setup,
     broker: Broker,
+    running: Running,
+}
+
+struct Running {
+    child: Child,
     /// The child ends when its stdin closes, so it cannot outlive a killed server.
-    child: (Child, ChildStdin),
+    _lifeline: ChildStdin,
+    probe: Probe,
 }
 
 impl Supervisor {
@@ -38,7 +47,7 @@ impl Supervisor {
         let broker =
             credentials.iter().fold(Broker::from(near), |broker, (user, password)| broker.credentials(user, password));
         let setup = (address, credentials);
-        Ok(Self { child: launch(&setup, &broker).await?, setup, broker })
+        Ok(Self { running: launch(&setup, &broker).await?, setup, broker })
     }
 
     pub fn broker(&self) -> &Broker {
@@ -47,22 +56,24 @@ impl Supervisor {
 
     pub async fn run(mut self) -> Infallible {
         loop {
-            let ended = tokio::time::timeout(PROBE_EVERY, self.child.0.wait()).await.is_ok();
-            // One missed probe may only mean a busy machine.
-            if !ended && (probe(&self.broker).await.is_ok() || probe(&self.broker).await.is_ok()) {
-                continue;
-            }
+            let Running { child, probe, .. } = &mut self.running;
+            let silence = async {
+                while probe.answers(SILENCE).await {
+                    tokio::time::sleep(PROBE_EVERY).await;
+                }
+            };
+            tokio::select! { _ = child.wait() => {}, () = silence => {} }
             tracing::warn!("the built-in broker has stopped answering; starting it again");
-            let _ = self.child.0.kill().await;
+            let _ = child.kill().await;
             match launch(&self.setup, &self.broker).await {
-                Ok(child) => self.child = child,
+                Ok(running) => self.running = running,
                 Err(cause) => (tracing::error!("{cause}"), tokio::time::sleep(PROBE_EVERY).await).1,
             }
         }
     }
 }
 
-async fn launch(setup: &Setup, broker: &Broker) -> Result<(Child, ChildStdin), Error> {
+async fn launch(setup: &Setup, broker: &Broker) -> Result<Running, Error> {
     let started = async {
         // Its own process group keeps Ctrl-C from ending it before the server has said goodbye.
         let mut child = Command::new(std::env::current_exe()?)
@@ -74,8 +85,9 @@ async fn launch(setup: &Setup, broker: &Broker) -> Result<(Child, ChildStdin), E
         let mut input = child.stdin.take().ok_or(std::io::ErrorKind::BrokenPipe)?;
         input.write_all(format!("{}\n", serde_json::to_string(setup)?).as_bytes()).await.map(|()| (child, input))
     };
-    let child = started.await.map_err(|cause| Error::Refused(format!("cannot start the built-in broker: {cause}")))?;
-    answering(broker).await.map(|()| child)
+    let (child, _lifeline) =
+        started.await.map_err(|cause| Error::Refused(format!("cannot start the built-in broker: {cause}")))?;
+    Ok(Running { child, _lifeline, probe: Probe::connect(broker).await? })
 }
 
 /// If this process is the broker's child, runs it until its parent is gone.

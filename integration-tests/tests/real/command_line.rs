@@ -48,7 +48,7 @@ async fn watch_follows_missions(site: Site) {
     one.logs("watching").await;
     let printed =
         until("an event", async || (site.finish(leaf("mark")).await, all.printed()).1, |it| it.contains('\n')).await;
-    assert_eq!(serde_json::from_str::<Value>(printed.lines().next().unwrap()).unwrap()["ended"].is_boolean(), true);
+    assert!(serde_json::from_str::<Value>(printed.lines().next().unwrap()).unwrap()["ended"].is_boolean());
 
     // It misses the mission's last event, and still ends.
     noted(&site, &id, &["a started"]).await;
@@ -77,7 +77,7 @@ async fn wrong_usage_and_invalid_files_exit_with_2() {
         (&["delegate", "missing.json"], "missing.json"),
         (&["run", "bad.toml"], "position"),
         (&["resolve", "0", "maybe"], "retry"),
-        (&["agents", "--broker", "http://127.0.0.1"], "mqtt://"),
+        (&["agents", "--broker", &format!("http://{}", site.address())], "mqtt://"),
         (&["dance"], "dance"),
     ] {
         site.cli(arguments).await.expect(2, &[text]);

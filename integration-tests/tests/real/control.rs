@@ -78,9 +78,7 @@ async fn an_operator_resolves_a_leaf_in_doubt(site: Site) {
     let fleet = ["a", "b", "c"].map(worker).concat();
     let (mut agents, mut ids) = (site.fleet("yard", &fleet).await, Vec::new());
     for name in ["a", "b", "c"] {
-        let mut task = tree("seq", &["hold", "mark"]);
-        task["common_params"] = json!({"execunit": format!("/{name}")});
-        let id = site.accept(task).await;
+        let id = site.accept(pinned(tree("seq", &["hold", "mark"]), name)).await;
         noted(&site, &id, &[&format!("{name} started")]).await;
         ids.push(id);
     }

@@ -46,6 +46,12 @@ pub fn tree(control: &str, leaves: &[&str]) -> Value {
     json!({"name": control, "children": leaves.iter().copied().map(leaf).collect::<Vec<_>>()})
 }
 
+/// `task`, for this agent only.
+pub fn pinned(mut task: Value, agent: &str) -> Value {
+    task["common_params"] = json!({"execunit": format!("/{agent}")});
+    task
+}
+
 pub fn fresh_id() -> String {
     Uuid::new_v4().to_string()
 }

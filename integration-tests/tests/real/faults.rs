@@ -20,7 +20,7 @@ pub fn signal_built_in_broker(server: &Process, signal: Signal) {
 }
 
 /// Waits until a mission is accepted again, which takes the agent's reconnection too, and sees it succeed.
-async fn works_again(site: &Site) {
+pub async fn works_again(site: &Site) {
     let delegate = async || site.ask("delegate", json!({"task_description": leaf("mark")})).await;
     let record = until("an accepted mission", delegate, |record| record["success"] == true).await;
     site.reaches(record["id"].as_str().unwrap(), "succeeded").await;

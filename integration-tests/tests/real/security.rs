@@ -50,9 +50,12 @@ fn log_in<'a>(command: &'a mut Command, user: &str, password: &str) -> &'a mut C
 #[tokio::test]
 async fn the_built_in_broker_needs_credentials_beyond_loopback() {
     let site = crate::site().await;
+    // With the port taken, even a broken guard opens nothing to the network.
+    let _taken = std::net::TcpListener::bind(site.address()).unwrap();
     let everywhere = format!("0.0.0.0:{}", site.address().port());
     let outcome = Process::spawn(&mut site.server_command(&["--listen", &everywhere])).ended().await;
     outcome.expect(2, &["not a loopback address", "--username"]);
+    Process::spawn(&mut site.server_command(&["--ca-file", "ca.pem"])).ended().await.expect(2, &["has no TLS"]);
 }
 
 #[tokio::test]

@@ -178,6 +178,11 @@ impl Requester {
         Ok(requester)
     }
 
+    /// Pauses every open mission, since one that a backup shows as waiting may have been carried out since.
+    pub fn pause_all(&mut self) {
+        self.missions.values_mut().for_each(|mission| mission.status.paused = !mission.status.cancelled);
+    }
+
     /// Whether the journal holds anything that needs the agents' attention.
     pub fn has_duties(&self) -> bool {
         !self.missions.is_empty() || self.desk.directory.has_orders() || self.desk.archive.len() > 0
