@@ -2,8 +2,8 @@
 
 use crate::{output, tables};
 use agent_tk::{AgentRecord, MissionPage, MissionRecord};
-use agent_tk_delegation_server::Client;
 use agent_tk_delegation_server::process::BrokerOptions;
+use agent_tk_delegation_server::{Client, ClientError};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -69,7 +69,11 @@ pub(crate) struct DrainOptions {
 
 impl Remote {
     pub async fn connect(&self) -> anyhow::Result<Client> {
-        Ok(Client::connect(&self.broker.broker()?).await?)
+        Client::connect(&self.broker.broker()?).await.map_err(|error| match error {
+            // Its kind decides the exit status.
+            ClientError::Broker(cause) => cause.into(),
+            other => other.into(),
+        })
     }
 
     /// Calls a service, and prints its reply as JSON or by `show`.

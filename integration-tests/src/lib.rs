@@ -31,8 +31,8 @@ pub use wait::{PATIENCE, until};
 macro_rules! programs {
     () => {
         $crate::Programs {
-            cli: env!("CARGO_BIN_EXE_tested-agent-tk").into(),
-            server: env!("CARGO_BIN_EXE_tested-server").into(),
+            cli: env!("CARGO_BIN_EXE_tested_agent_tk").into(),
+            server: env!("CARGO_BIN_EXE_tested_server").into(),
         }
     };
 }

@@ -4,17 +4,20 @@ use agent_tk::{Action, Context, Failure, Leaf, Platform, Recovery, async_trait};
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::io::PipeWriter;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe::Receiver;
 use tokio::process::Child;
 use tokio::sync::oneshot;
 
 /// How much of the end of a program's output is kept, to say why it failed.
 const KEPT_OUTPUT: usize = 600;
 /// Leads the program's process group and reads a pipe from the agent. If the agent dies, the pipe closes and the
-/// group is stopped. No text of the user's enters it.
+/// group is stopped. No text of the user's enters it. It also keeps the program's output open, or a line printed
+/// while making things safe would end the program with SIGPIPE.
 const GUARD: &str = "trap '' TERM; read -r _; kill -TERM 0; sleep 1; kill -KILL 0";
 /// A little more than the guard takes.
 const GUARD_TIME: Duration = Duration::from_millis(1200);
@@ -56,7 +59,7 @@ impl Command {
         Self { grace, ..self }
     }
 
-    fn spawn(&self, context: &Context, group: Pid) -> std::io::Result<Child> {
+    fn spawn(&self, context: &Context, group: Pid, stdout: PipeWriter, stderr: PipeWriter) -> std::io::Result<Child> {
         let mut command = tokio::process::Command::new(&self.program);
         command.args(&self.arguments).process_group(group.as_raw_pid());
         command
@@ -68,7 +71,7 @@ impl Command {
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+        command.stdin(Stdio::piped()).stdout(stdout).stderr(stderr).spawn()
     }
 }
 
@@ -83,16 +86,19 @@ impl Platform for Command {
     }
 
     async fn execute(&self, leaf: &Leaf, context: &Context) -> Result<(), Failure> {
+        let ((stdout, to_stdout), (stderr, to_stderr)) = (std::io::pipe()?, std::io::pipe()?);
         let mut guard = tokio::process::Command::new("/bin/sh");
-        guard.args(["-c", GUARD]).process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        guard.args(["-c", GUARD]).process_group(0).stdin(Stdio::piped());
+        guard.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+        let output = [Receiver::from_owned_fd(stdout.into())?, Receiver::from_owned_fd(stderr.into())?];
         let mut guard =
             guard.spawn().map_err(|cause| format!("cannot start /bin/sh, which watches over commands: {cause}"))?;
         let group =
             guard.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).ok_or("the command's guard ended at once")?;
         // Waiting for a child closes its stdin, so hold the guard's apart.
         let _lifeline = guard.stdin.take();
-        let outcome = match self.spawn(context, group) {
-            Ok(child) => self.supervise(child, group, leaf, context).await,
+        let outcome = match self.spawn(context, group, to_stdout, to_stderr) {
+            Ok(child) => self.supervise(child, output, group, leaf, context).await,
             Err(cause) => Err(format!("cannot run {}: {cause}", self.program.display()).into()),
         };
         let _ = guard.kill().await;
@@ -107,9 +113,15 @@ impl Platform for Command {
 }
 
 impl Command {
-    async fn supervise(&self, mut child: Child, group: Pid, leaf: &Leaf, context: &Context) -> Result<(), Failure> {
+    async fn supervise(
+        &self,
+        mut child: Child,
+        [stdout, stderr]: [Receiver; 2],
+        group: Pid,
+        leaf: &Leaf,
+        context: &Context,
+    ) -> Result<(), Failure> {
         let (input, params) = (child.stdin.take(), serde_json::to_vec(leaf.params())?);
-        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         let (mut printed, mut complained) = (VecDeque::new(), VecDeque::new());
         let feed = async move {
             if let Some(mut input) = input {
@@ -163,8 +175,8 @@ impl Command {
     }
 }
 
-async fn keep_end(pipe: Option<impl AsyncRead + Unpin>, kept: &mut VecDeque<u8>) {
-    let (Some(mut pipe), mut buffer) = (pipe, vec![0; 8192]) else { return };
+async fn keep_end(mut pipe: Receiver, kept: &mut VecDeque<u8>) {
+    let mut buffer = vec![0; 8192];
     while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
         kept.extend(&buffer[..count]);
         kept.drain(..kept.len().saturating_sub(KEPT_OUTPUT));

@@ -116,6 +116,8 @@ impl Driver {
         });
         self.askers.drain().for_each(|(_, asker)| drop(asker.send(Err(why.clone()))));
         self.executor.stop_adapters().await;
+        // Writes that only tidy up may still be waiting. If they fail, the next start makes them again.
+        let _ = self.journal.commit(Vec::new()).await;
         // Those who were just refused get a turn to pass it on before the connection goes.
         tokio::task::yield_now().await;
         self.agent.connection().close().await;

@@ -16,8 +16,8 @@ const STUBBORN: &str = r#"trap "" TERM; sleep 600 & echo $! > pid; note started;
 
 async fn grandchild_ends(site: &Site) {
     let stat = format!("/proc/{}/stat", site.lines("pid")[0]);
-    let is_gone = |stat: &std::io::Result<String>| stat.as_ref().map_or(true, |stat| stat.contains(") Z "));
-    until("the grandchild's end", async || std::fs::read_to_string(&stat), is_gone).await;
+    let is_gone = |stat: &Option<String>| stat.as_ref().is_none_or(|stat| stat.contains(") Z "));
+    until("the grandchild's end", async || std::fs::read_to_string(&stat).ok(), is_gone).await;
 }
 
 #[tokio::test]
@@ -48,6 +48,16 @@ async fn a_killed_agent_leaves_no_command_running() {
 }
 
 #[tokio::test]
+async fn the_command_of_a_killed_agent_can_print_while_it_makes_things_safe() {
+    let script = format!("trap 'echo closing; echo closing >&2; note safe; exit' TERM; note started; {FOREVER}");
+    let (site, _server, mut agent) = agent_with(&[command("pour", &script, "")]).await;
+    let id = site.accept(leaf("pour")).await;
+    noted(&site, &id, &["a started"]).await;
+    agent.kill();
+    noted(&site, &id, &["a started", "a safe"]).await;
+}
+
+#[tokio::test]
 async fn a_command_that_ignores_sigterm_is_killed_after_its_grace_time() {
     let (site, _server, _agent) = agent_with(&[command("stay", STUBBORN, "grace = '200ms'")]).await;
     let id = site.accept(leaf("stay")).await;
@@ -59,8 +69,8 @@ async fn a_command_that_ignores_sigterm_is_killed_after_its_grace_time() {
 
 #[tokio::test]
 async fn a_program_behind_a_wrapper_script_gets_the_grace_time() {
-    let wrapper = "(trap 'sleep 0.3; note safe; exit' TERM; note started; sleep 600 & wait); true";
-    let (site, _server, _agent) = agent_with(&[command("wrapped", wrapper, "grace = 50")]).await;
+    let wrapper = format!("(trap 'sleep 0.3; note safe; exit' TERM; note started; {FOREVER}); true");
+    let (site, _server, _agent) = agent_with(&[command("wrapped", &wrapper, "grace = 50")]).await;
     let id = site.accept(leaf("wrapped")).await;
     noted(&site, &id, &["a started"]).await;
     site.call("cancel", json!({"id": id})).await;

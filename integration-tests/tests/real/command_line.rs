@@ -42,15 +42,15 @@ async fn delegate_and_look(site: Site) {
 
 async fn watch_follows_missions(site: Site) {
     let (mut server, _agent) = server_and_worker(&site).await;
-    let id = site.accept(leaf("hold")).await;
-    let mut one = Process::spawn(&mut site.cli_command(&["watch", &id[..8]]));
     let all = Process::spawn(&mut site.cli_command(&["watch", "--json"]));
-    one.logs("watching").await;
     let printed =
         until("an event", async || (site.finish(leaf("mark")).await, all.printed()).1, |it| it.contains('\n')).await;
     assert!(serde_json::from_str::<Value>(printed.lines().next().unwrap()).unwrap()["ended"].is_boolean());
 
     // It misses the mission's last event, and still ends.
+    let id = site.accept(leaf("hold")).await;
+    let mut one = Process::spawn(&mut site.cli_command(&["watch", &id[..8]]));
+    one.logs("watching").await;
     noted(&site, &id, &["a started"]).await;
     one.signal(agent_tk_integration_tests::Signal::STOP);
     server.kill();

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 pub const WINDOW: [&str; 2] = ["--offer-window", "5s"];
 
 const NOTE: &str = r#"note() { echo "$AGENT_TK_AGENT $1" >> $AGENT_TK_MISSION.log; }"#;
+/// A shell runs a trap only between commands, and a signal can miss one that is just starting.
+pub const FOREVER: &str = "while :; do sleep 0.05; done";
 const UNTIL_RELEASED: &str = "until [ -e $AGENT_TK_MISSION.go ]; do sleep 0.05; done";
 
 /// One `[[agent.command]]` table. Its script can call `note`.
@@ -22,7 +24,7 @@ pub fn command(action: &str, script: &str, extra: &str) -> String {
 /// - `brake` runs until it is told to stop, and then takes until it is released.
 pub fn worker(name: &str) -> String {
     let hold = format!("trap 'note stopped; exit 1' TERM; note started; {UNTIL_RELEASED}; note done");
-    let brake = format!("trap 'note stopping; {UNTIL_RELEASED}; note stopped; exit 1' TERM; note started; sleep 600");
+    let brake = format!("trap 'note stopping; {UNTIL_RELEASED}; note stopped; exit 1' TERM; note started; {FOREVER}");
     let commands = [
         command("mark", "note marked", ""),
         command("break", "echo the tank is empty >&2; exit 3", ""),

@@ -37,6 +37,19 @@ impl Drop for Disk {
     }
 }
 
+/// Only root may mount, so for a plain user this runs the test again in a user namespace, and returns true.
+fn ran_in_a_namespace(test: &str) -> bool {
+    if rustix::process::geteuid().is_root() {
+        return false;
+    }
+    let mut again = Command::new("unshare");
+    again.args(["--map-root-user", "--mount"]).arg(std::env::current_exe().unwrap());
+    let output = again.args(["--ignored", "--exact", test]).output().unwrap();
+    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success() && said.contains("1 passed"), "{said}");
+    true
+}
+
 /// Delegates until `victim` has ended, and returns the missions that were acknowledged.
 async fn delegate_until_it_ends(site: &Site, victim: &mut Process) -> Vec<String> {
     let mut accepted = Vec::new();
@@ -79,8 +92,11 @@ async fn a_server_that_cannot_write_loses_no_acknowledged_mission() {
 }
 
 #[tokio::test]
-#[ignore = "needs root, to mount a tmpfs"]
+#[ignore = "needs root or user namespaces, to mount a tmpfs"]
 async fn a_full_or_read_only_disk_stops_the_server_until_it_is_mended() {
+    if ran_in_a_namespace("disks::a_full_or_read_only_disk_stops_the_server_until_it_is_mended") {
+        return;
+    }
     let site = crate::site().await;
     let (disk, options) = (Disk::mount(&site, "disk"), [&WINDOW[..], &["--data-dir", "disk/server"]].concat());
     let mut server = site.server(&options).await;
@@ -100,8 +116,11 @@ async fn a_full_or_read_only_disk_stops_the_server_until_it_is_mended() {
 }
 
 #[tokio::test]
-#[ignore = "needs root, to mount a tmpfs"]
+#[ignore = "needs root or user namespaces, to mount a tmpfs"]
 async fn an_agent_with_a_full_disk_stops_its_commands() {
+    if ran_in_a_namespace("disks::an_agent_with_a_full_disk_stops_its_commands") {
+        return;
+    }
     let site = crate::site().await;
     let (disk, _server) = (Disk::mount(&site, "a"), site.server(&["--offer-window", "2s"]).await);
     let mut agent = site.fleet("a", &worker("a")).await;

@@ -92,6 +92,7 @@ async fn the_second_process_with_one_name_gives_way(site: Site) {
         .ended()
         .await
         .expect(1, &["already runs under the name a"]);
+    // The second server hears the agent's reports, and must not stop work that it does not know.
     let mut twin = site.server_command(&["--broker", &site.broker().to_string(), "--data-dir", "second"]);
     Process::spawn(&mut twin).ended().await.expect(1, &["already runs under the name"]);
     assert!(first.is_running() && server.is_running());
@@ -136,7 +137,7 @@ async fn the_built_in_broker_is_replaced_when_it_hangs_and_ends_with_its_server(
     server.logs("starting it again").await;
     works_again(&site).await;
     server.kill();
-    until("a closed port", async || std::net::TcpStream::connect(site.address()), Result::is_err).await;
+    until("a closed port", async || std::net::TcpStream::connect(site.address()).ok(), Option::is_none).await;
 }
 
 #[tokio::test]

@@ -128,8 +128,8 @@ async fn an_unruly_adapter_harms_only_its_own_leaf() {
     for (name, state, cause) in [
         ("panic", MissionState::Failed, "a gear came off"),
         ("muddle", MissionState::Rejected, "panicked"),
-        ("hang", MissionState::InDoubt, "has not stopped"),
-        ("block", MissionState::InDoubt, "has not stopped"),
+        ("hang", MissionState::Failed, "time limit"),
+        ("block", MissionState::Failed, "time limit"),
     ] {
         let record = finish(name).await;
         assert!(record.state == state && record.message.contains(cause), "{name}: {record:?}");

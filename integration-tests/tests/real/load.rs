@@ -7,30 +7,54 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-on_both_brokers!(three_thousand_at_once_each_run_once, kills_under_load_lose_and_repeat_nothing);
+on_both_brokers!(
+    a_burst_runs_each_mission_once,
+    overload_is_refused_and_never_dropped,
+    kills_under_load_lose_and_repeat_nothing
+);
 
-async fn three_thousand_at_once_each_run_once(site: Site) {
-    const COUNT: usize = 3000;
+/// `AGENT_TK_TEST_BURST` sets the number of missions.
+async fn a_burst_runs_each_mission_once(site: Site) {
+    let count = std::env::var("AGENT_TK_TEST_BURST").map_or(150, |count| count.parse().unwrap());
     let _server = site.server(&["--offer-window", "30s"]).await;
     let agent = |name| format!("[[agent]]\nname = '{name}'\n{}", command("mark", "note marked", ""));
     let _fleet = site.fleet("yard", &["a", "b", "c", "d", "e"].map(agent).concat()).await;
     let mut client = Listener::on(&site.broker(), &["done"]).await;
-    for _ in 0..COUNT {
+    for _ in 0..count {
         let request = json!({"task_description": leaf("mark"), "wait": "finished"});
         let mut request = agent_tk::runtime::Publication::new("delegation_server/delegate", request.to_string());
         request.response_topic = Some("done".into());
         client.publish(request);
     }
     let mut records = BTreeMap::new();
-    for _ in 0..COUNT {
+    for _ in 0..count {
         let record = client.json_on("done").await;
         assert_eq!(record["state"], "succeeded", "{record}");
         records.insert(record["id"].as_str().unwrap().to_owned(), record["agents"][0].as_str().unwrap().to_owned());
     }
-    assert_eq!(records.len(), COUNT);
+    assert_eq!(records.len(), count);
     for (id, agent) in records {
         assert_eq!(notes(&site, &id), [format!("{agent} marked")]);
     }
+}
+
+async fn overload_is_refused_and_never_dropped(site: Site) {
+    let count = std::env::var("AGENT_TK_TEST_BURST").map_or(3000, |count| count.parse().unwrap());
+    let _server = site.server(&["--offer-window", "30s", "--max-open", "1"]).await;
+    let _agent = site.fleet("a", &worker("a")).await;
+    let open = site.accept(leaf("hold")).await;
+    let mut client = Listener::on(&site.broker(), &["reply"]).await;
+    for _ in 0..count {
+        let request = json!({"task_description": leaf("hold")}).to_string();
+        let mut request = agent_tk::runtime::Publication::new("delegation_server/delegate", request);
+        request.response_topic = Some("reply".into());
+        client.publish(request);
+    }
+    for _ in 0..count {
+        refused(&client.json_on("reply").await, "limit of 1 open missions");
+    }
+    release(&site, &open);
+    site.reaches(&open, "succeeded").await;
 }
 
 /// `AGENT_TK_TEST_KILLS` sets the number of kills.

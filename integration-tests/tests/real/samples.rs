@@ -9,7 +9,7 @@ use serde_json::Value;
 async fn the_first_adapter_waters() {
     let site = crate::site().await;
     let _server = site.server(&[]).await;
-    let outcome = Process::spawn(&mut site.command(env!("CARGO_BIN_EXE_tested-first-adapter"))).ended().await;
+    let outcome = Process::spawn(&mut site.command(env!("CARGO_BIN_EXE_tested_first_adapter"))).ended().await;
     assert_eq!(outcome.stdout, "valve open for 2 litres\nvalve closed\nmission succeeded\n", "{}", outcome.stderr);
     assert_eq!(outcome.code, Some(0));
 }

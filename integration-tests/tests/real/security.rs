@@ -3,7 +3,7 @@
 use crate::crew::*;
 use agent_tk::Broker;
 use agent_tk::runtime::Publication;
-use agent_tk_integration_tests::{Listener, Mosquitto, Outcome, Process, Site, until};
+use agent_tk_integration_tests::{Listener, Mosquitto, Outcome, PATIENCE, Process, Site, until};
 use serde_json::{Value, json};
 use std::process::Command;
 
@@ -217,4 +217,20 @@ async fn the_access_rules_confine_each_user() {
         assert_eq!(first.topic, own);
     }
     cli("viewer", SECRET, &["drain", "a"]).await.expect(1, &["access rules"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Mosquitto and OpenSSL 3"]
+async fn the_access_rules_allow_the_addressed_auctions_of_a_large_fleet() {
+    let lan = Lan::start(false).await;
+    let mut settings = agent_tk::Settings::default();
+    (settings.open_auction_limit, settings.offer_window) = (0, PATIENCE);
+    let server = agent_tk::Agent::builder(SERVER).requester_only().settings(settings);
+    let server = server.connect(&lan.broker(SERVER)).await.unwrap();
+    let mut calls = Listener::on(&lan.broker(SERVER), &["delegation/send_cfp/a"]).await;
+    let _agent = lan.spawn(log_in(&mut lan.site.fleet_command("a", &worker("a")), "a", SECRET));
+    until("the agent", async || server.agents().await.unwrap().len(), |known| *known == 1).await;
+    let mission = server.delegate(agent_tk::tst::action("mark")).await.unwrap();
+    noted(&lan.site, &mission.id().to_string(), &["a marked"]).await;
+    calls.next().await;
 }

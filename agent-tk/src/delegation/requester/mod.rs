@@ -100,6 +100,8 @@ struct Desk {
     connected: bool,
     /// When the roll call has settled.
     settled: Duration,
+    /// When another process with this name would have been heard.
+    alone: Duration,
     directory: Directory,
     links: BTreeMap<(Name, String), Link>,
     /// Links with orders to send.
@@ -151,6 +153,7 @@ impl Requester {
             listening: false,
             connected: false,
             settled: Duration::MAX,
+            alone: Duration::MAX,
             directory: Directory::restore(entries)?,
             links: BTreeMap::new(),
             outgoing: BTreeSet::new(),
@@ -209,7 +212,7 @@ impl Requester {
 
     pub fn connected(&mut self, batch: &mut Batch, now: Duration) {
         let desk = &mut self.desk;
-        desk.connected = true;
+        (desk.connected, desk.alone) = (true, now + desk.settings.lease / 2);
         if desk.listening {
             let call = RollCall { lease: desk.settings.lease.as_secs_f64(), drain: None };
             batch.send(Form::Broadcast(desk.me.name.clone()), Message::RollCall(call));

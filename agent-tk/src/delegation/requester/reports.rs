@@ -210,7 +210,13 @@ impl Requester {
                 }
                 held
             });
-            if !held && !awaited && lot.phase() != Phase::Unknown {
+            // Work of a mission that this journal never had may belong to an older process with our name, to which
+            // this one is about to give way.
+            let foreign = now < desk.alone
+                && !matches!(lot.phase(), Phase::Queued | Phase::Ready)
+                && !self.missions.contains_key(&id)
+                && desk.archive.get(id).is_none();
+            if !held && !awaited && !foreign && lot.phase() != Phase::Unknown {
                 desk.links.entry(key.clone()).or_default().releases.push(release(lot.mission, lot.lot, lot.epoch));
             }
         }
