@@ -69,8 +69,22 @@ impl fmt::Display for InvalidFile {
                 write!(f, "\n{line:>5} | {:.160}", plain(source))?;
             }
         }
-        Ok(())
+        pasting_trace(&self.text).map_or(Ok(()), |(line, what)| write!(f, "\nnote: line {line} has {what}"))
     }
+}
+
+/// The first line with something that pasting from a page leaves behind. Parsers stumble over these without naming them.
+fn pasting_trace(text: &str) -> Option<(usize, &'static str)> {
+    text.lines().zip(1..).find_map(|(line, number)| {
+        let what = match line.trim_start() {
+            start if start.starts_with("```") => "a Markdown fence; remove it",
+            start if start.starts_with("//") => "a `//` comment; JSON has no comments, and YAML and TOML use `#`",
+            _ if line.contains('\u{a0}') => "a no-break space, which looks like a plain one but does not count as one",
+            _ if line.contains(['“', '”']) => "curly quotes, which do not count as quotes",
+            _ => return None,
+        };
+        Some((number, what))
+    })
 }
 
 impl std::error::Error for InvalidFile {}
@@ -132,4 +146,16 @@ pub(crate) fn check(options: &Options) -> anyhow::Result<bool> {
         output::line(format!("{}: {summary}", path.display()))
     }
     Ok(true)
+}
+
+#[test]
+fn what_pasting_left_behind_is_named() {
+    let said = |text| task_in("t".as_ref(), text).err().map(|error| error.to_string()).unwrap_or_default();
+    assert!(said("name:\u{a0}seq\nchildren: []").contains("line 1 has a no-break space"));
+    assert!(said("name: noop\nparams:\n\u{a0}\u{a0}litres: 2").contains("line 3 has a no-break space"));
+    assert!(said("name: noop\nparams: {litres:\u{a0}2}").contains("line 2 has a no-break space"));
+    assert!(said("```yaml\nname: noop\n```").contains("line 1 has a Markdown fence"));
+    assert!(said("// gate\n{\n\"name\": \"noop\"}").contains("line 1 has a `//` comment"));
+    assert!(said("{“name”: “noop”}").contains("curly quotes"));
+    assert_eq!(said("name: noop\nlabel: “10\u{a0}m”"), "");
 }

@@ -145,6 +145,10 @@ impl<'de> Visitor<'de> for StrictVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut map = Map::new();
         while let Some(key) = entries.next_key::<String>()? {
+            // YAML takes a no-break space for a letter, so a line that is indented with them would be an unknown key.
+            if key.starts_with('\u{a0}') || key.contains(":\u{a0}") {
+                return Err(de::Error::custom("a no-break space stands where a plain one belongs"));
+            }
             if map.contains_key(&key) {
                 return Err(de::Error::custom(format!(
                     "the key {} is given twice",
