@@ -13,7 +13,8 @@ const ASK_EVERY: Duration = Duration::from_millis(10);
 pub async fn run(programs: &Programs, count: u32, report: &mut Report) {
     report.heading(format_args!("A restart with {count} open missions, on Mosquitto, 5 agents"));
     let site = Site::new(programs.clone(), BrokerKind::Mosquitto).await;
-    let mut server = site.server(&[]).await;
+    // Opening the missions is not what is measured, so a slow machine gets time for it.
+    let mut server = site.server(&["--offer-window", "20s"]).await;
     let _fleet = site.fleet("five", &agents("a", 5, "[agent.vehicle]\nmax_speed = 1")).await;
     // Each journey takes hours, so the queues fill and the other missions wait.
     let journey = json!({"task_description": {"name": "move-to", "params": {"waypoint": {"x": 20_000, "y": 0}}}});
