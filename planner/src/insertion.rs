@@ -27,6 +27,8 @@ pub(crate) struct Prices {
     pub chain: f64,
     /// For each second by which that chain passes `target`.
     pub overrun: f64,
+    /// For the square of those seconds, which evens out the routes that pass it.
+    pub steepness: f64,
     pub target: f64,
 }
 
@@ -34,14 +36,22 @@ impl Prices {
     /// Prices that follow the objective and its tie-breaks one insertion at a time.
     pub fn greedy(objective: Objective, makespan: f64) -> Self {
         match objective {
-            Objective::Makespan => Self { metre: 1e-6, busy: 1.0, chain: 1e-3, overrun: 1e3, target: makespan },
-            Objective::Distance => Self { metre: 1.0, busy: 0.0, chain: 1e-7, overrun: 0.0, target: makespan },
+            Objective::Makespan => {
+                Self { metre: 1e-6, busy: 1.0, chain: 1e-3, overrun: 1e3, steepness: 0.0, target: makespan }
+            }
+            Objective::Distance => {
+                Self { metre: 1.0, busy: 0.0, chain: 1e-7, overrun: 0.0, steepness: 0.0, target: makespan }
+            }
         }
     }
 
+    pub fn of_overrun(&self, time: f64) -> f64 {
+        let over = if time > self.target { time - self.target } else { 0.0 };
+        over * (self.overrun + self.steepness * over)
+    }
+
     fn of(&self, change: Change) -> f64 {
-        let overrun = change.chain - self.target;
-        let overrun = if overrun > 0.0 { self.overrun * overrun } else { 0.0 };
+        let overrun = self.of_overrun(change.chain);
         self.metre * change.metres + self.busy * change.busy + self.chain * change.chain + overrun
     }
 }
@@ -96,11 +106,13 @@ pub(crate) struct Inserter {
     pub blink: f32,
     rng: Rng,
     rooms: [Room; 2],
+    /// Scratch: the gaps of a route that are worth a trial, each after its price by the detour.
+    hopes: Vec<(f64, usize)>,
 }
 
 impl Inserter {
     pub fn new(prices: Prices, rng: Rng) -> Self {
-        Self { prices, blink: 0.0, rng, rooms: Default::default() }
+        Self { prices, blink: 0.0, rng, rooms: Default::default(), hopes: Vec::new() }
     }
 
     /// Inserts `unit` with one of the `wanted` workers if it fits, and leaves the schedule timed either way.
@@ -116,20 +128,18 @@ impl Inserter {
             if !host.map_or_else(is_open, |host| host == worker) || (host.is_none() && self.rng.f32() < self.blink) {
                 continue;
             }
-            let mut prices = self.prices;
-            if !model.coupled {
-                prices.target = prices.target.max(route.end.time);
-            }
+            let prices = self.prices;
+            let paid = if model.coupled { 0.0 } else { prices.of_overrun(route.end.time) };
             // The first job of a group chooses the worker for the rest.
             let rest = if host.is_none() && unit.second.is_none() { &group.jobs[..] } else { &[] };
             let rest = rest.iter().filter(|&&job| job != unit.first);
             let rest = rest.filter_map(|&job| model.problem.jobs[job].work[worker]).map(|work| work.seconds).sum();
             // Breaks ties in favour of the worker with fewer jobs.
-            let crowding = 1e-9 * route.jobs.len() as f64;
+            let crowding = 1e-9 * route.jobs.len() as f64 - paid;
             let (rng, blink, price_to_beat) = (&mut self.rng, self.blink, price - crowding);
             let mut trial =
                 Trial { schedule, worker, prices, rest, price_to_beat, found: None, rng, blink, steps, allowance };
-            trial.scan(unit, &self.rooms);
+            trial.scan(unit, &self.rooms, &mut self.hopes);
             steps = trial.steps;
             if let Some(gaps) = trial.found {
                 (best, price) = (Some((worker, gaps)), trial.price_to_beat + crowding);
@@ -172,7 +182,7 @@ struct Walk {
 }
 
 impl<'a> Trial<'a> {
-    fn scan(&mut self, unit: Unit, rooms: &[Room; 2]) {
+    fn scan(&mut self, unit: Unit, rooms: &[Room; 2], hopes: &mut Vec<(f64, usize)>) {
         let route = &self.schedule.routes[self.worker];
         let (mut first, last) = rooms[0].gaps[self.worker];
         if self.steps > self.allowance {
@@ -180,16 +190,30 @@ impl<'a> Trial<'a> {
         }
         let job = &self.schedule.model.problem.jobs[unit.first];
         let (latest, detour) = (job.start.1.min(job.window.1).min(job.deadline), self.detour(unit.first));
+        hopes.clear();
+        let (mut brightest, mut least) = (0, self.price_to_beat);
         for (position, gap) in route.gaps[..=last].iter().enumerate().skip(first) {
             if !within(gap.at.time, latest) {
                 break;
             }
             self.steps += 2;
-            let change = detour(&gap.at, gap);
-            if self.prices.of(change) >= self.price_to_beat || (self.steps > self.allowance && position < last) {
+            let price = self.prices.of(detour(&gap.at, gap));
+            if price < self.price_to_beat {
+                if price < least {
+                    (brightest, least) = (hopes.len(), price);
+                }
+                hopes.push((price, position));
+            }
+        }
+        // If the most promising gap keeps its promise, no other needs a trial.
+        if brightest > 0 {
+            hopes.swap(0, brightest);
+        }
+        for &(price, position) in hopes.iter() {
+            if price >= self.price_to_beat || (self.steps > self.allowance && position < last) {
                 continue;
             }
-            let mut walk = Walk { at: gap.at, chain: 0.0 };
+            let mut walk = Walk { at: route.gaps[position].at, chain: 0.0 };
             if self.step(&mut walk, unit.first).is_none() {
                 continue;
             }

@@ -3,6 +3,8 @@
 //! [`plan`] is a pure function: it has no clock and is bounded by iterations, so one seed gives one plan.
 //! Times are seconds from now and places are metres in one Cartesian frame.
 
+mod annealing;
+mod budget;
 mod insertion;
 mod model;
 mod obstacle;
@@ -11,6 +13,8 @@ mod progress;
 mod ruin;
 mod schedule;
 mod search;
+mod shop;
+mod splice;
 
 pub use problem::*;
 pub use schedule::evaluate;

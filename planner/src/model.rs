@@ -1,6 +1,6 @@
 //! What the search derives from a problem once: who can take each group, and the order as a graph.
 
-use crate::{Infeasible, Obstacle, Problem};
+use crate::{Infeasible, Objective, Obstacle, Problem};
 
 /// What is inserted in one step: a job, or both jobs of a delivery.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -103,6 +103,13 @@ impl<'a> Model<'a> {
 
     pub fn is_exclusive(&self, job: usize) -> bool {
         self.exclusive && self.problem.exclusive[self.problem.jobs[job].group]
+    }
+
+    /// Whether the task is to finish ordered work soon, with no journeys between the jobs.
+    pub fn is_shop(&self) -> bool {
+        let Problem { jobs, workers, objective, .. } = self.problem;
+        let travels = jobs.iter().any(|job| job.places.is_some()) && workers.iter().any(|it| it.vehicle.is_some());
+        self.coupled && *objective == Objective::Makespan && !travels
     }
 
     /// Each unit once.

@@ -3,7 +3,6 @@
 use crate::model::{Model, Unit};
 use crate::progress::distance;
 use crate::schedule::Schedule;
-use crate::search::tune;
 use fastrand::Rng;
 
 /// How many of a job's nearest jobs are remembered.
@@ -56,9 +55,7 @@ impl Ruin {
             0..5 => self.scatter(model),
             5..15 if model.coupled => self.chain(model, seed),
             15..90 if placed => self.strings(schedule, seed),
-            _ if placed && !model.coupled && model.units.len() > 12 && tune(0, 1.0) > 0.0 => {
-                self.strings(schedule, seed)
-            }
+            _ if placed && !model.coupled && model.units.len() > 12 => self.strings(schedule, seed),
             _ => self.moment(schedule, seed),
         }
         // A group changes its worker only if all of it is out.
@@ -99,16 +96,16 @@ impl Ruin {
 
     /// A string of jobs from each of the routes that pass closest to `seed`.
     fn strings(&mut self, schedule: &Schedule, seed: usize) {
-        let routes = self.rng.usize(1..=tune(1, 3.0) as usize);
+        let routes = self.rng.usize(1..=3);
         self.workers.clear();
         for index in 0..self.neighbours[seed].len() {
             let Some((worker, position)) = schedule.slot(self.neighbours[seed][index] as usize) else { continue };
             // A long route may pass the same spot twice.
             let job = schedule.routes[worker].jobs[position];
             let again = self.workers.contains(&worker);
-            if !again || (!self.marked.contains(&job) && self.rng.f64() < tune(2, 0.1)) {
+            if !again || (!self.marked.contains(&job) && self.rng.f64() < 0.1) {
                 self.workers.push(worker);
-                self.string(&schedule.routes[worker].jobs, position, tune(3, 10.0) as usize);
+                self.string(&schedule.routes[worker].jobs, position, 10);
                 if self.workers.len() == routes {
                     break;
                 }
@@ -123,7 +120,7 @@ impl Ruin {
         let soonest = schedule.ties[seed].release.max(job.start.0).max(job.window.0);
         let time = slot.map_or(soonest, |(worker, position)| schedule.routes[worker].gaps[position + 1].at.started);
         let able = &model.group(seed).able;
-        for turn in 0..self.rng.usize(1..=tune(4, 3.0) as usize) {
+        for turn in 0..self.rng.usize(1..=3) {
             let worker = match slot {
                 Some((worker, _)) if turn == 0 => worker,
                 _ => able[self.rng.usize(..able.len())] as usize,
@@ -132,7 +129,7 @@ impl Ruin {
             if let Some(last) = route.jobs.len().checked_sub(1) {
                 let position = route.gaps[1..].partition_point(|gap| gap.at.time <= time).min(last);
                 let position = if self.rng.u32(..4) == 0 { self.rng.usize(..=last) } else { position };
-                self.string(&route.jobs, position, if model.coupled { tune(5, 3.0) as usize } else { 6 });
+                self.string(&route.jobs, position, if model.coupled { 3 } else { 6 });
             }
         }
     }

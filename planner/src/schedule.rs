@@ -3,7 +3,7 @@
 //! A job that is on no route still passes the order on, and takes the least time that any worker needs for it.
 
 use crate::model::{Model, Unit};
-use crate::progress::Progress;
+use crate::progress::{Progress, TOLERANCE};
 use crate::{Infeasible, Objective, Obstacle, Place, Plan, Problem};
 
 /// The times and cost of the given routes, if they keep every rule.
@@ -98,7 +98,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// Fills an empty schedule with routes that may break any rule.
-    fn adopt(&mut self, routes: &[Vec<usize>]) -> Result<(), Infeasible> {
+    pub fn adopt(&mut self, routes: &[Vec<usize>]) -> Result<(), Infeasible> {
         let model = self.model;
         let mut hosts = vec![None; model.groups.len()];
         for (worker, route) in routes.iter().enumerate() {
@@ -153,6 +153,12 @@ impl<'a> Schedule<'a> {
                 self.edit(worker, position, |jobs| _ = jobs.remove(position));
             }
         }
+    }
+
+    /// Moves one job to another worker and position.
+    pub fn shift(&mut self, job: usize, (worker, position): (usize, usize)) {
+        self.remove(Unit { first: job, second: None });
+        self.insert(job, worker, position);
     }
 
     /// Changes a route from position `from` on.
@@ -319,6 +325,11 @@ impl<'a> Schedule<'a> {
             cost: self.rank()[0],
         }
     }
+}
+
+/// Whether one [`Schedule::rank`] beats another by more than rounding.
+pub(crate) fn is_better(rank: [f64; 3], other: [f64; 3]) -> bool {
+    rank.iter().zip(other).find(|(a, b)| (*a - b).abs() > TOLERANCE).is_some_and(|(a, b)| *a < b)
 }
 
 impl Route {

@@ -2,4 +2,6 @@
 
 mod generate;
 mod properties;
+mod quality;
 mod referee;
+mod refusals;

@@ -1,6 +1,6 @@
 //! What holds for any problem.
 
-use crate::generate::mixed;
+use crate::generate::{NONE, mixed, vehicle};
 use crate::referee::{check, every_arrangement, judge, optimum};
 use agent_tk_planner::{Problem, evaluate, plan};
 
@@ -17,6 +17,28 @@ fn every_plan_keeps_every_rule() {
         }
     }
     assert!(planned > 150, "only {planned} problems had a plan");
+}
+
+/// Large problems are searched by neighbourhood.
+#[test]
+fn large_plans_keep_every_rule_and_search_never_hurts() {
+    let mut improved = 0;
+    for seed in 0..30 {
+        let mut problem = Problem { effort: 0.0, homeward: None, ..mixed(seed, 130, 12) };
+        for job in &mut problem.jobs {
+            (job.start, job.window, job.deadline) = ((0.0, NONE), (0.0, NONE), NONE);
+            job.work[0].get_or_insert_default();
+        }
+        problem.workers[0].vehicle = Some(vehicle());
+        problem.exclusive.fill(false);
+        let first = plan(&problem).expect("the first worker can do it all");
+        problem.effort = 0.02;
+        let searched = plan(&problem).expect("there was a plan");
+        check(&problem, &searched);
+        assert!(searched.cost <= first.cost + 1e-6, "seed {seed}");
+        improved += usize::from(searched.cost < first.cost);
+    }
+    assert!(improved > 20, "the search improved only {improved} plans");
 }
 
 #[test]
