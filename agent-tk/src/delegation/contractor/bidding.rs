@@ -57,8 +57,20 @@ impl Call {
 
 #[derive(Debug)]
 pub(crate) struct Appraisal {
-    call: Call,
+    mission: Uuid,
+    requester: Name,
+    route: Route,
+    number: u64,
+    /// The tree of a plain requester, whose award will not repeat it. Other trees, which can be large, are let go.
+    plain: Option<Arc<Tree>>,
     result: Result<(f64, Bid), Refusal>,
+}
+
+impl Appraisal {
+    fn new(call: Call, result: Result<(f64, Bid), Refusal>) -> Self {
+        let (number, Call { mission, requester, route, terms, tree }) = (call.number(), call);
+        Self { mission, requester, route, number, plain: terms.is_none().then_some(tree), result }
+    }
 }
 
 impl Contractor {
@@ -83,10 +95,10 @@ impl Contractor {
         let via = call.terms.iter().flat_map(|terms| &terms.via).cloned().collect::<Vec<_>>();
         let busy = self.appraising.len() >= MAX_APPRAISALS;
         match self.open_to(&via, &call.requester) {
-            Err(reason) => self.appraised(Appraisal { call, result: Err(reason.into()) }, batch, now),
+            Err(reason) => self.appraised(Appraisal::new(call, Err(reason.into())), batch, now),
             Ok(()) if busy && (self.definitions.leads.is_some() || !self.estimator.is_quick(&call.tree)) => {
                 let result = Err(Refusal::busy(format!("is already estimating its limit of {MAX_APPRAISALS} tasks")));
-                self.appraised(Appraisal { call, result }, batch, now);
+                self.appraised(Appraisal::new(call, result), batch, now);
             }
             Ok(()) if self.definitions.leads.is_some() => {
                 self.appraising.insert((mission, call.number()));
@@ -118,29 +130,31 @@ impl Contractor {
             self.appraising.insert((call.mission, call.number()));
         }
         batch.work(Job::new(quick, move || {
-            Finding::Appraised(Box::new(Appraisal { result: appraiser.appraise(&call, bid), call }))
+            let result = appraiser.appraise(&call, bid);
+            Finding::Appraised(Box::new(Appraisal::new(call, result)))
         }));
     }
 
     pub fn appraised(&mut self, appraisal: Appraisal, batch: &mut Batch, now: Duration) {
-        let Appraisal { call, result } = appraisal;
-        self.appraising.remove(&(call.mission, call.number()));
-        match result.and_then(|offer| self.has_room(call.mission, 1).map(|()| offer)) {
+        let Appraisal { mission, requester, route, number, plain, result } = appraisal;
+        self.appraising.remove(&(mission, number));
+        match result.and_then(|offer| self.has_room(mission, 1).map(|()| offer)) {
             Ok((cost, bid)) => {
-                if call.terms.is_none() {
-                    self.plain.remember_call(call.mission, call.requester.clone(), call.tree.clone(), now);
+                let bid = plain.is_none().then_some(bid);
+                if let Some(tree) = plain {
+                    self.plain.remember_call(mission, requester.clone(), tree, now);
                 }
                 let offer = Offer {
                     agent_uri: self.me.name.to_string(),
-                    requester_uri: call.requester.to_string(),
+                    requester_uri: requester.to_string(),
                     cost: Some(cost),
-                    task_uuid: call.mission.to_string(),
+                    task_uuid: mission.to_string(),
                     signature: Vec::new(),
-                    bid: call.terms.is_some().then_some(bid),
+                    bid,
                 };
-                batch.post(call.route.answer(&call.requester, Message::Offer(offer)));
+                batch.post(route.answer(&requester, Message::Offer(offer)));
             }
-            Err(refusal) => self.decline(&call.requester, call.mission, call.number(), &call.route, refusal, batch),
+            Err(refusal) => self.decline(&requester, mission, number, &route, refusal, batch),
         }
     }
 
