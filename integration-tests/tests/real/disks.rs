@@ -108,9 +108,9 @@ async fn a_full_or_read_only_disk_stops_the_server_until_it_is_mended() {
     let start = async || Process::spawn(&mut site.server_command(&options)).ended().await;
     assert!(!start().await.expect(1, &["No space left"]).stderr.contains("damaged"));
     disk.clear();
-    disk.set(&["-o", "remount,ro"]);
+    disk.set(&["-o", "remount,bind,ro"]);
     assert!(!start().await.expect(1, &["data folder disk/server", "Read-only"]).stderr.contains("damaged"));
-    disk.set(&["-o", "remount,rw"]);
+    disk.set(&["-o", "remount,bind,rw"]);
     let _server = site.server(&options).await;
     each_ran_once(&site, &accepted).await;
 }

@@ -1,4 +1,5 @@
 //! agent-tk as its users meet it: real processes, real brokers and real disks.
+#![allow(clippy::unwrap_used)]
 
 /// Makes each `async fn(Site)` a test on the built-in broker, with an ignored twin on Mosquitto.
 macro_rules! on_both_brokers {
