@@ -49,7 +49,7 @@ fn run(places: usize, agents: usize, scattered: bool) -> anyhow::Result<(f64, Op
     fs::write(path("mission.json"), json!({"visit": visit, "return": true, "speed": "fast"}).to_string())?;
 
     let (began, mut peak) = (Instant::now(), None);
-    let mut child = Command::new(env!("CARGO_BIN_EXE_agent-tk"))
+    let mut child = Command::new(std::env::var_os("CARGO_BIN_EXE_agent-tk").context("run this with `cargo bench`")?)
         .args(["sim", "--fleet", "fleet.toml", "--mission", "mission.json", "--json"])
         .current_dir(&folder)
         .stdout(File::create(path("record.json"))?)

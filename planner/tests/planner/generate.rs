@@ -56,7 +56,7 @@ pub fn mixed(seed: u64, jobs: usize, workers: usize) -> Problem {
     let mut problem = Problem {
         workers: (0..workers).map(|_| worker(rng)).collect(),
         objective: if rng.bool() { Objective::Makespan } else { Objective::Distance },
-        homeward: rng.bool().then(|| Homeward { pace: FULL, deadline: if timed { 2.0 * horizon } else { NONE } }),
+        homeward: rng.bool().then_some(Homeward { pace: FULL, deadline: if timed { 2.0 * horizon } else { NONE } }),
         seed,
         effort: 1.0,
         ..Problem::default()
