@@ -20,7 +20,7 @@ pub async fn run(programs: &Programs, count: u32, report: &mut Report) {
     let journey = json!({"task_description": {"name": "move-to", "params": {"waypoint": {"x": 20_000, "y": 0}}}});
     let (client, began, mut ids) = (load::client(&site).await, Instant::now(), Vec::new());
     let faults = flood(&client, &journey, count, WINDOW, |reply| ids.push(reply["id"].clone())).await;
-    report.figure("time to open them", format!("{:.1} s", began.elapsed().as_secs_f64()));
+    report.figure(&format!("time to open {}", ids.len()), format!("{:.1} s", began.elapsed().as_secs_f64()));
     report.none_of("refused or unanswered", &faults);
     let Some(last) = ids.last() else { return };
 
