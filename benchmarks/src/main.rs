@@ -1,6 +1,7 @@
 //! `agent-tk-bench`: measures the real programs, which it finds beside itself, on brokers that it starts on loopback.
 
 mod delegation;
+mod devices;
 mod kills;
 mod load;
 mod million;
@@ -17,6 +18,8 @@ use std::process::ExitCode;
 enum Part {
     /// Latency, throughput, memory and fairness, on Mosquitto and on the built-in broker
     Delegation,
+    /// An idle agent with sensors, a year of readings, and the time from an input to a task
+    Devices,
     /// Random SIGKILLs of agents, server and broker under load
     Kills,
     /// Memory and disk over a long run
@@ -71,6 +74,7 @@ async fn main() -> ExitCode {
     for part in if options.parts.is_empty() { &[Part::Delegation][..] } else { &options.parts } {
         match part {
             Part::Delegation => delegation::run(&programs, options.samples, options.burst, &mut report).await,
+            Part::Devices => devices::run(&programs, &mut report).await,
             Part::Kills => {
                 let seed = options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
                 kills::run(&programs, options.kills, seed, &mut report).await;

@@ -10,6 +10,13 @@ pub fn resident_mb(process: u32) -> f64 {
     kilobytes.expect("the resident size of a running process") / 1024.0
 }
 
+/// Its threads' time on a processor, those that have ended included. Linux counts it in hundredths of a second.
+pub fn processor_seconds(process: u32) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).expect("the status of a running process");
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().expect("a count of ticks") / 100.0).sum()
+}
+
 /// The blocks in use under `folder`. A file that goes away meanwhile counts as none.
 pub fn disk_mb(folder: &Path) -> f64 {
     let size = |entry: std::fs::DirEntry| match entry.metadata() {

@@ -1,6 +1,6 @@
 //! The commands. Each one's options are in its own module.
 
-use crate::{backup, control, delegate, demo, files, follow, run};
+use crate::{backup, control, delegate, demo, files, follow, readings, run};
 use clap::{Parser, Subcommand};
 
 /// Robots and IoT devices that share out work over MQTT v5.
@@ -23,7 +23,7 @@ pub(crate) enum Command {
     Demo(demo::Options),
     /// Run the agents of a fleet file until SIGINT or SIGTERM
     Run(run::Options),
-    /// Check a task, goal or fleet file, offline
+    /// Check a task, goal, fleet file or CSV recording, offline
     Check(files::Options),
     /// Delegate a task or goal
     Delegate(delegate::Options),
@@ -31,6 +31,10 @@ pub(crate) enum Command {
     Status(control::StatusOptions),
     /// List the agents
     Agents(control::Remote),
+    /// Show the latest readings of sensors and devices
+    Readings(readings::Options),
+    /// Show or export the history of readings
+    History(readings::HistoryOptions),
     /// Show missions' changes as they happen
     Watch(follow::Options),
     /// Stop a mission and run its clean-up

@@ -12,7 +12,7 @@ use std::time::SystemTime;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// A task or goal (JSON, YAML or GeoJSON), or a fleet file (TOML); - is stdin
+    /// A task or goal (JSON, YAML or GeoJSON), a fleet file (TOML) or a recording (CSV); - is stdin
     file: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -118,6 +118,9 @@ fn fleet_in(path: &Path, text: &str) -> Result<Fleet, InvalidFile> {
 }
 
 pub(crate) fn check(options: &Options) -> anyhow::Result<bool> {
+    if crate::recording::is_one(&options.file) {
+        return crate::recording::check(&options.file, options.json);
+    }
     let (path, text) = (&options.file, text(&options.file)?);
     let is_fleet = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"))
         || text

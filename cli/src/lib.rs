@@ -10,6 +10,8 @@ mod files;
 mod follow;
 mod geojson;
 mod output;
+mod readings;
+mod recording;
 mod run;
 mod sim;
 mod tables;
@@ -55,6 +57,8 @@ async fn execute(command: Command) -> anyhow::Result<bool> {
         Command::Delegate(options) => delegate::run(options).await,
         Command::Status(options) => control::status(options).await,
         Command::Agents(remote) => control::agents(&remote).await,
+        Command::Readings(options) => readings::latest(options).await,
+        Command::History(options) => readings::history(options).await,
         Command::Watch(options) => follow::watch(options).await,
         Command::Cancel(target) => control::change("cancel", &target, serde_json::json!({})).await,
         Command::Pause(target) => control::change("pause", &target, serde_json::json!({})).await,

@@ -1,10 +1,14 @@
 //! One `[[agent]]` table.
 
-use super::Hardware;
 use super::command::CommandEntry;
+use super::device::{DeviceEntry, HomeAssistantEntry};
 use super::facts::Facts;
+use super::pins::{GpioEntry, InputEntry};
 use super::reading::Mistakes;
+use super::sensor::SensorEntry;
 use super::vehicle::VehicleEntry;
+use super::wiring::Wiring;
+use crate::{Board, pins::Stimulus, readings};
 use agent_tk::{Agent, AgentBuilder, Error, Name, Platform, Point};
 use serde::Deserialize;
 use std::{collections::BTreeSet, path::Path, sync::Arc};
@@ -24,10 +28,19 @@ pub(super) struct AgentEntry {
     vehicle: Option<Spanned<VehicleEntry>>,
     #[serde(default)]
     command: Vec<CommandEntry>,
+    #[serde(default)]
+    gpio: Vec<GpioEntry>,
+    #[serde(default)]
+    input: Vec<InputEntry>,
+    #[serde(default)]
+    sensor: Vec<SensorEntry>,
+    #[serde(default)]
+    device: Vec<DeviceEntry>,
+    home_assistant: Option<HomeAssistantEntry>,
 }
 
 impl AgentEntry {
-    pub fn check(&self, folder: &Path, mistakes: &mut Mistakes<'_>) {
+    pub fn check(&self, folder: &Path, wiring: &mut Wiring, mistakes: &mut Mistakes<'_>) {
         let mut actions = BTreeSet::new();
         if let Some(vehicle) = &self.vehicle {
             vehicle.get_ref().check(self.start(), vehicle.span(), mistakes);
@@ -37,12 +50,70 @@ impl AgentEntry {
             command.check(folder, mistakes);
             super::action::check_name(&command.action, &mut actions, mistakes);
         }
+        for output in &self.gpio {
+            output.check(wiring, mistakes);
+            super::action::check_name(&output.action, &mut actions, mistakes);
+        }
+        for device in &self.device {
+            if let Err(cause) = device.build(folder) {
+                mistakes.add(device.action.span(), format!("{}: {cause}", device.action.get_ref()));
+            }
+            super::action::check_name(&device.action, &mut actions, mistakes);
+        }
+        self.input.iter().for_each(|input| input.check(wiring, mistakes));
+        self.sensor.iter().for_each(|sensor| sensor.check(folder, wiring, mistakes));
+        if let Some(Err(cause)) = self.home_assistant.as_ref().map(|it| it.build(&[], folder)) {
+            mistakes.add(self.name.span(), format!("home_assistant: {cause}"));
+        }
+        self.check_subjects(mistakes);
     }
 
-    pub fn builder(&self, folder: &Path, _hardware: Hardware) -> Result<AgentBuilder, Error> {
-        let mut platforms: Vec<Arc<dyn Platform>> = Vec::new();
+    /// Two sources of one fact would overwrite each other.
+    fn check_subjects(&self, mistakes: &mut Mistakes<'_>) {
+        let actions = self.gpio.iter().map(|it| &it.action).chain(self.device.iter().map(|it| &it.action));
+        let mut subjects: BTreeSet<String> = actions.map(|action| action.get_ref().to_lowercase()).collect();
+        for name in self.input.iter().map(|it| &it.name).chain(self.sensor.iter().map(|it| &it.name)) {
+            let text = name.get_ref();
+            if !(1..=256).contains(&text.len()) || text.trim() != text {
+                mistakes.add(name.span(), "a name is 1 to 256 bytes long, with no space at either end");
+            } else if !subjects.insert(text.to_lowercase()) {
+                mistakes.add(name.span(), format!("this agent already has a pin, sensor or device named `{text}`"));
+            }
+        }
+    }
+
+    /// The adapters that have readings.
+    fn devices(&self, folder: &Path, board: &Board) -> Result<Vec<Arc<dyn Platform>>, Error> {
+        let mut devices: Vec<Arc<dyn Platform>> = Vec::new();
+        for output in &self.gpio {
+            devices.push(Arc::new(output.settings().map_err(Error::Setup)?.open(board)?));
+        }
+        let inputs: Vec<_> = self.input.iter().map(InputEntry::settings).collect();
+        for input in &inputs {
+            devices.push(Arc::new(input.clone().open(board)?));
+        }
+        if board.is_simulated() && !inputs.is_empty() {
+            devices.push(Arc::new(Stimulus::new(board, inputs)));
+        }
+        for sensor in &self.sensor {
+            devices.push(sensor.build(folder, board).map_err(Error::Setup)?);
+        }
+        for device in &self.device {
+            devices.push(Arc::new(device.build(folder).map_err(Error::Setup)?));
+        }
+        Ok(devices)
+    }
+
+    pub fn builder(&self, folder: &Path, board: &Board) -> Result<AgentBuilder, Error> {
+        let mut platforms = self.devices(folder, board)?;
+        if !platforms.is_empty() {
+            platforms.push(Arc::new(readings::Service));
+        }
         platforms.extend(self.vehicle.iter().map(|vehicle| Arc::new(vehicle.get_ref().build(self.start())) as _));
         platforms.extend(self.command.iter().map(|command| Arc::new(command.build(folder)) as _));
+        if let Some(entry) = &self.home_assistant {
+            platforms.push(Arc::new(entry.build(&platforms, folder).map_err(Error::Setup)?));
+        }
         let mut builder = Agent::builder(self.name.get_ref().to_string()).platforms(platforms);
         builder = self.facts.all().fold(builder, |builder, (key, value)| builder.fact(key, value.clone()));
         builder = self.position.into_iter().fold(builder, AgentBuilder::position);

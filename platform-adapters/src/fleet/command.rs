@@ -86,7 +86,7 @@ impl CommandEntry {
 }
 
 /// Refuses limits that no value could meet, and so would have the agent decline every task.
-fn check_parameter(parameter: &Parameter) -> Result<(), String> {
+pub(super) fn check_parameter(parameter: &Parameter) -> Result<(), String> {
     let (name, bounds) = (&parameter.name, [parameter.min, parameter.max]);
     Err(match bounds {
         _ if name.trim().is_empty() => "a parameter needs a `name`".into(),

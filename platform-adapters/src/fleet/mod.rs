@@ -11,12 +11,17 @@
 mod action;
 mod agent;
 mod command;
+mod device;
 mod facts;
+mod pins;
 mod reading;
+mod sensor;
 mod vehicle;
+mod wiring;
 
 pub use reading::{FleetError, Mistake};
 
+use crate::Board;
 use agent::AgentEntry;
 use agent_tk::AgentBuilder;
 use reading::Mistakes;
@@ -63,11 +68,12 @@ impl Fleet {
                 format!("a fleet file has 1 to {MAX_AGENTS} `[[agent]]` tables, found {}", file.agent.len()),
             );
         }
+        let mut wiring = wiring::Wiring::default();
         for agent in &file.agent {
             if !names.insert(agent.name.get_ref()) {
                 mistakes.add(agent.name.span(), format!("two agents are named {}", agent.name.get_ref()));
             }
-            agent.check(&folder, &mut mistakes);
+            agent.check(&folder, &mut wiring, &mut mistakes);
         }
         mistakes.or(Self { agents: file.agent, folder })
     }
@@ -79,6 +85,11 @@ impl Fleet {
 
     /// The agents, ready for a host and a broker.
     pub fn agents(&self, hardware: Hardware) -> Result<Vec<AgentBuilder>, agent_tk::Error> {
-        self.agents.iter().map(|agent| agent.builder(&self.folder, hardware)).collect()
+        self.agents_on(&if hardware == Hardware::Real { Board::real() } else { Board::simulated() })
+    }
+
+    /// Like [`agents`](Self::agents), on a board that the caller keeps, as a test does to see and drive its pins.
+    pub fn agents_on(&self, board: &Board) -> Result<Vec<AgentBuilder>, agent_tk::Error> {
+        self.agents.iter().map(|agent| agent.builder(&self.folder, board)).collect()
     }
 }

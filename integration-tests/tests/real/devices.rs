@@ -1,0 +1,185 @@
+//! MQTT devices and Home Assistant, each played by the test.
+
+use agent_tk::runtime::{Connection, Publication, Subscription};
+use agent_tk_integration_tests::{PATIENCE, Process, Site, until};
+use serde_json::{Value, json};
+
+on_both_brokers!(
+    each_kind_of_device_is_commanded_in_its_own_words,
+    an_old_or_other_state_is_no_confirmation,
+    an_offline_device_is_declined_until_it_is_back,
+    a_sensor_that_sends_nonsense_or_nothing_is_stale,
+    home_assistant_sees_the_agent_and_a_press_is_a_mission,
+);
+
+struct Peer(Connection, Subscription);
+
+impl Peer {
+    /// Returns once the broker has the subscription.
+    async fn on(site: &Site, filters: &[&str]) -> Self {
+        let connection = Connection::open(&site.broker()).await.unwrap();
+        let messages = connection.subscribe(&[filters, &["peer"]].concat(), false).unwrap();
+        let mut peer = Self(connection, messages);
+        peer.sync().await;
+        peer
+    }
+
+    async fn sync(&mut self) {
+        self.say("peer", "here", false);
+        self.hears("peer").await;
+    }
+
+    fn say(&self, topic: &str, payload: &str, retain: bool) {
+        let mut message = Publication::new(topic, payload);
+        message.retain = retain;
+        self.0.publish(message).unwrap();
+    }
+
+    /// The next payload on `topic` that is not empty.
+    async fn hears(&mut self, topic: &str) -> String {
+        loop {
+            let message = tokio::time::timeout(PATIENCE, self.1.next()).await.expect(topic).unwrap();
+            if message.topic == topic && !message.payload.is_empty() {
+                return String::from_utf8_lossy(&message.payload).into();
+            }
+        }
+    }
+}
+
+async fn hall(site: &Site, tables: &str) -> Process {
+    site.fleet("hall", &format!("[[agent]]\nname = 'hall'\n{tables}")).await
+}
+
+/// Waits until the one reading of `subject` has `text` in its value or its cause of staleness.
+async fn reads(site: &Site, subject: &str, field: &str, text: &str) -> Value {
+    let look =
+        async || site.cli(&["readings", subject, "--agent", "hall", "--json"]).await.json()["readings"][0].clone();
+    until(text, look, |reading| reading[field].to_string().contains(text)).await
+}
+
+fn switch(name: &str, state: &str) -> Value {
+    json!({"name": name, "params": {"state": state}})
+}
+
+async fn each_kind_of_device_is_commanded_in_its_own_words(site: Site) {
+    let _server = site.server(&[]).await;
+    let mut peer = Peer::on(&site, &["z/lamp/set", "cmnd/#", "den/+/+/command", "relay/set"]).await;
+    let devices = "device = [
+        {action = 'lamp', kind = 'zigbee2mqtt', topic = 'z/lamp'},
+        {action = 'plug', kind = 'tasmota', topic = 'plug'},
+        {action = 'fan', kind = 'esphome', topic = 'den/switch/fan'},
+        {action = 'relay', kind = 'mqtt', topic = 'relay/set', payload = {to = '{state}'}, on = true, off = false, state_topic = 'relay/is', pointer = '/out'},
+    ]";
+    let _fleet = hall(&site, devices).await;
+    for (name, topic, command, answer_topic, answer) in [
+        ("lamp", "z/lamp/set", r#"{"state":"ON"}"#, "z/lamp", r#"{"state":"ON","linkquality":87}"#),
+        ("plug", "cmnd/plug/POWER", "ON", "stat/plug/RESULT", r#"{"POWER":"ON"}"#),
+        ("fan", "den/switch/fan/command", "ON", "den/switch/fan/state", "ON"),
+        ("relay", "relay/set", r#"{"to":true}"#, "relay/is", r#"{"out":true}"#),
+    ] {
+        let id = site.accept(switch(name, "on")).await;
+        assert_eq!(peer.hears(topic).await, command);
+        assert_ne!(site.status(&id).await["state"], "succeeded");
+        peer.say(answer_topic, answer, true);
+        site.reaches(&id, "succeeded").await;
+        assert_eq!(reads(&site, name, "value", "on").await["stale"], Value::Null);
+    }
+    // ESPHome says nothing when the state stays.
+    assert_eq!(site.finish(switch("fan", "on")).await["state"], "succeeded");
+
+    let id = site.accept(json!({"name": "plug", "params": {"state": "on", "duration": "1h"}})).await;
+    assert_eq!(peer.hears("cmnd/plug/POWER").await, "ON");
+    site.call("cancel", json!({"id": id})).await;
+    assert_eq!(peer.hears("cmnd/plug/POWER").await, "OFF");
+    peer.say("stat/plug/POWER", "OFF", false);
+    site.reaches(&id, "cancelled").await;
+}
+
+async fn an_old_or_other_state_is_no_confirmation(site: Site) {
+    let _server = site.server(&[]).await;
+    let mut peer = Peer::on(&site, &["z/lamp/set"]).await;
+    peer.say("z/lamp", r#"{"state":"ON"}"#, true);
+    peer.sync().await;
+    let _fleet = hall(&site, "device = [{action = 'lamp', kind = 'zigbee2mqtt', topic = 'z/lamp', timeout = 1}]").await;
+    reads(&site, "lamp", "value", "on").await;
+    let id = site.accept(switch("lamp", "on")).await;
+    peer.hears("z/lamp/set").await;
+    peer.say("z/lamp", r#"{"state":"OFF"}"#, false);
+    let message = site.reaches(&id, "failed").await["message"].to_string();
+    assert!(message.contains("z/lamp/set did not report the new state within 1 s"), "{message}");
+}
+
+async fn an_offline_device_is_declined_until_it_is_back(site: Site) {
+    let _server = site.server(&[]).await;
+    let mut peer = Peer::on(&site, &["cmnd/#"]).await;
+    peer.say("tele/plug/LWT", "Offline", true);
+    peer.sync().await;
+    let _fleet = hall(&site, "device = [{action = 'plug', kind = 'tasmota', topic = 'plug'}]").await;
+    reads(&site, "plug", "stale", "offline").await;
+    let record = site.finish(switch("plug", "on")).await;
+    assert!(record["state"] == "rejected" && record["declines"].to_string().contains("offline"), "{record}");
+    peer.say("tele/plug/LWT", "Online", true);
+    peer.sync().await;
+    peer.say("stat/plug/POWER", "OFF", false);
+    reads(&site, "plug", "value", "off").await;
+    site.accept(switch("plug", "on")).await;
+    assert_eq!(peer.hears("cmnd/plug/POWER").await, "ON");
+}
+
+async fn a_sensor_that_sends_nonsense_or_nothing_is_stale(site: Site) {
+    let _server = site.server(&[]).await;
+    let sensors = "sensor = [
+        {name = 'air', kind = 'tasmota', topic = 'air', readings = ['temperature'], room = 'den'},
+        {name = 'door', kind = 'mqtt', topic = 'door', readings = ['open'], stale_after = '1s'},
+    ]";
+    let (fleet, peer) = (hall(&site, sensors).await, Peer::on(&site, &[]).await);
+    peer.say("tele/air/SENSOR", r#"{"BME280":{"Temperature":20.9},"TempUnit":"C"}"#, true);
+    peer.say("door", "ON", true);
+    let reading = reads(&site, "air", "value", "20.9").await;
+    assert_eq!((&reading["unit"], &reading["room"]), (&json!("°C"), &json!("den")));
+    let cold = json!({"name": "check", "params": {"subject": "air", "relation": "temperature", "below": 25}});
+    assert_eq!(site.finish(cold.clone()).await["state"], "succeeded");
+
+    peer.say("tele/air/SENSOR", r#"{"BME280":{"Temperature":"warm"}}"#, false);
+    assert_eq!(reads(&site, "air", "stale", "not a number").await["value"], 20.9);
+    fleet.logs("air is stale").await;
+    assert!(site.finish(cold).await["message"].to_string().contains("is stale"));
+    reads(&site, "door", "stale", "has sent no open for 1 s").await;
+}
+
+async fn home_assistant_sees_the_agent_and_a_press_is_a_mission(site: Site) {
+    let _server = site.server(&[]).await;
+    let (root, gone) = ("agent-tk/home-assistant/hall", "homeassistant/button/agent-tk-hall/gone/config");
+    let mut peer = Peer::on(&site, &["homeassistant/#"]).await;
+    let mut states = Peer::on(&site, &[&format!("{root}/#")]).await;
+    peer.say(gone, "{}", true);
+    peer.say(&format!("{root}/pump/set"), "on", true);
+    peer.sync().await;
+    let fleet = "[[agent]]\nname = 'hall'\ngpio = [{action = 'pump', pin = 4}]\nsensor = [{name = 'air', kind = 'sht4x'}]\n[agent.home_assistant]";
+    let mut fleet = Process::spawn(site.fleet_command("hall", fleet).arg("--simulate"));
+
+    let topic = "homeassistant/switch/agent-tk-hall/pump/config";
+    let pump: Value = serde_json::from_str(&peer.hears(topic).await).unwrap();
+    let air = peer.hears("homeassistant/sensor/agent-tk-hall/air__temperature/config").await;
+    let air: Value = serde_json::from_str(&air).unwrap();
+    assert_eq!((&air["device_class"], &air["unit_of_measurement"]), (&json!("temperature"), &json!("°C")));
+    let topic_of = |key: &str| pump[key].as_str().unwrap().to_owned();
+    assert_eq!(states.hears(&topic_of("availability_topic")).await, "online");
+    assert_eq!(states.hears(&topic_of("state_topic")).await, "off");
+
+    site.online(&["hall"]).await;
+    peer.say(&topic_of("command_topic"), pump["payload_on"].as_str().unwrap(), false);
+    while states.hears(&topic_of("state_topic")).await != "on" {}
+    assert_eq!(site.ask("status", json!({})).await["missions"].as_array().unwrap().len(), 1);
+
+    peer.say("homeassistant/status", "online", false);
+    peer.hears("homeassistant/status").await;
+    peer.hears(topic).await;
+    let late = Connection::open(&site.broker()).await.unwrap();
+    let mut retained = late.subscribe(&[gone], false).unwrap();
+    late.publish(Publication::new(gone, "nothing was retained")).unwrap();
+    assert_eq!(retained.next().await.unwrap().payload, "nothing was retained");
+
+    fleet.kill();
+    while states.hears(&topic_of("availability_topic")).await != "offline" {}
+}

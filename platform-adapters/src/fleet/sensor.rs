@@ -1,0 +1,191 @@
+//! One `[[agent.sensor]]` table: a chip, an MQTT sensor or a recording.
+
+use super::device::{self, BrokerEntry, Place, kind_among};
+use super::reading::Mistakes;
+use super::wiring::Wiring;
+use crate::mqtt::{self, Field, Template};
+use crate::replay::{Layout, Recording, Replay};
+use crate::{Board, sensors::Sensor};
+use agent_tk::{Platform, tst::time};
+use serde::Deserialize;
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+use std::{sync::Arc, time::Duration};
+use toml::Spanned;
+
+const MAX_READINGS: usize = 256;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SensorEntry {
+    pub name: Spanned<String>,
+    kind: String,
+    room: Option<String>,
+
+    #[serde(default, deserialize_with = "time::deserialize")]
+    interval: Option<Duration>,
+    bus: Option<u8>,
+    address: Option<u8>,
+    port: Option<PathBuf>,
+    baud: Option<u32>,
+
+    /// Each is a name or a [`ReadingEntry`].
+    readings: Option<Vec<Value>>,
+    topic: Option<String>,
+    broker: Option<BrokerEntry>,
+    availability: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "time::deserialize")]
+    stale_after: Option<Duration>,
+
+    file: Option<PathBuf>,
+    speed: Option<f64>,
+    repeat: Option<bool>,
+    keep_times: Option<bool>,
+    time_column: Option<String>,
+    time_format: Option<String>,
+    decimal: Option<char>,
+    only: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a name, or a table with a `name`")]
+struct ReadingEntry {
+    name: String,
+    unit: Option<String>,
+    pointer: Option<String>,
+    column: Option<String>,
+}
+
+impl SensorEntry {
+    pub fn check(&self, folder: &Path, wiring: &mut Wiring, mistakes: &mut Mistakes<'_>) {
+        let (name, span) = (self.name.get_ref(), self.name.span());
+        let board = Board::simulated();
+        if let Err(cause) = self.build(folder, &board) {
+            return mistakes.add(span, format!("{name}: {cause}"));
+        }
+        let Ok(chip) = self.kind().and_then(|kind| self.chip(kind, folder, &board)) else { return };
+        let (place, header_bus) = match chip.i2c_address() {
+            Some(address) => (
+                format!("address {address:#04x} on I2C bus {}", chip.bus),
+                (chip.bus == 1).then_some(([2, 3], "I2C bus 1")),
+            ),
+            None => (
+                chip.port.display().to_string(),
+                (chip.port == Path::new("/dev/serial0")).then_some(([14, 15], "/dev/serial0")),
+            ),
+        };
+        wiring.claim(place, name, span.clone(), mistakes);
+        if let Some((pins, bus)) = header_bus {
+            wiring.share(pins, bus, span, mistakes);
+        }
+    }
+
+    pub fn build(&self, folder: &Path, board: &Board) -> Result<Arc<dyn Platform>, String> {
+        Ok(match self.kind()? {
+            "replay" => Arc::new(self.replay(folder)?),
+            kind if device::KINDS.contains(&kind) => Arc::new(self.mqtt(kind, folder)?),
+            kind => Arc::new(self.chip(kind, folder, board)?),
+        })
+    }
+
+    fn kind(&self) -> Result<&'static str, String> {
+        kind_among(&self.kind, &Sensor::kinds().chain(device::KINDS).chain(["replay"]).collect::<Vec<_>>())
+    }
+
+    /// Refuses a key that this kind would ignore.
+    fn takes(&self, keys: &[&str]) -> Result<(), String> {
+        macro_rules! given {
+            ($($key:ident)*) => { [$((stringify!($key), self.$key.is_some())),*] };
+        }
+        let given = given!(interval bus address port baud readings topic broker availability stale_after
+            file speed repeat keep_times time_column time_format decimal only);
+        let odd = given.into_iter().find(|(key, is_given)| *is_given && !keys.contains(key));
+        odd.map_or(Ok(()), |(odd, _)| Err(format!("the kind {} has no `{odd}`; it has {}", self.kind, keys.join(", "))))
+    }
+
+    fn chip(&self, kind: &str, folder: &Path, board: &Board) -> Result<Sensor, String> {
+        let mut chip = Sensor::new(self.name.get_ref(), kind, board).map_err(|cause| cause.to_string())?;
+        self.takes(if chip.i2c_address().is_some() {
+            &["interval", "bus", "address"]
+        } else {
+            &["interval", "port", "baud"]
+        })?;
+        (chip.interval, chip.room) = (self.interval.unwrap_or(chip.interval), self.room.clone());
+        (chip.bus, chip.address) = (self.bus.unwrap_or(chip.bus), self.address);
+        (chip.port, chip.baud) =
+            (folder.join(self.port.as_ref().unwrap_or(&chip.port)), self.baud.unwrap_or(chip.baud));
+        chip.check().map(|()| chip)
+    }
+
+    fn readings(&self) -> Result<Vec<ReadingEntry>, String> {
+        let mut readings: Vec<ReadingEntry> = Vec::new();
+        for given in self.readings.iter().flatten() {
+            let reading = match given {
+                Value::String(name) => ReadingEntry { name: name.clone(), ..ReadingEntry::default() },
+                table => ReadingEntry::deserialize(table).map_err(|cause| format!("in `readings`: {cause}"))?,
+            };
+            if reading.name.trim().is_empty() || readings.iter().any(|other| other.name == reading.name) {
+                return Err(format!("each of `readings` needs a name of its own, and {:?} is not", reading.name));
+            } else if readings.len() >= MAX_READINGS {
+                return Err(format!("`readings` is longer than the limit of {MAX_READINGS}"));
+            }
+            readings.push(reading);
+        }
+        Ok(readings)
+    }
+
+    fn mqtt(&self, kind: &str, folder: &Path) -> Result<mqtt::Sensor, String> {
+        self.takes(&["topic", "readings", "broker", "availability", "stale_after"])?;
+        let topic = self.topic.as_deref().ok_or("`topic` is missing")?;
+        let place = Place { kind, topic, broker: &self.broker, availability: &self.availability };
+        let fields = self.readings()?.into_iter().map(|reading| {
+            if reading.column.is_some() {
+                return Err("an MQTT reading has a `pointer`, not a `column`".into());
+            }
+            let mut field = Field::new(&reading.name);
+            (field.pointer, field.unit) = (reading.pointer, reading.unit.unwrap_or(field.unit));
+            field.check().map(|()| field)
+        });
+        let fields = fields.collect::<Result<Vec<_>, String>>()?;
+        if fields.is_empty() {
+            return Err("list what it measures, as in readings = [\"temperature\"]".into());
+        }
+        let mut sensor = mqtt::Sensor::new(self.name.get_ref(), place.endpoint(Template::default(), folder)?, fields);
+        (sensor.stale_after, sensor.room) = (self.stale_after, self.room.clone());
+        Ok(sensor)
+    }
+
+    fn replay(&self, folder: &Path) -> Result<Replay, String> {
+        self.takes(&[
+            "file",
+            "readings",
+            "speed",
+            "repeat",
+            "keep_times",
+            "time_column",
+            "time_format",
+            "decimal",
+            "only",
+        ])?;
+        let (file, readings) = (self.file.as_ref().ok_or("`file` is missing")?, self.readings()?);
+        if readings.iter().any(|reading| reading.pointer.is_some()) {
+            return Err("a recorded reading has a `column`, not a `pointer`".into());
+        } else if self.decimal.is_some_and(|mark| !".,".contains(mark)) {
+            return Err("`decimal` is \".\" or \",\"".into());
+        }
+        let layout = Layout {
+            columns: readings.iter().map(|it| it.column.as_ref().unwrap_or(&it.name).clone()).collect(),
+            time_column: self.time_column.clone(),
+            time_format: self.time_format.clone(),
+            decimal: self.decimal,
+            only: self.only.clone(),
+        };
+        let mut recording =
+            Recording::open(&folder.join(file), &layout).map_err(|cause| format!("{}: {cause}", file.display()))?;
+        readings.iter().enumerate().for_each(|(column, it)| recording.rename(column, &it.name, it.unit.as_deref()));
+        let mut replay = Replay::new(self.name.get_ref(), recording);
+        (replay.speed, replay.room) = (self.speed.unwrap_or(replay.speed), self.room.clone());
+        (replay.repeat, replay.keep_times) = (self.repeat.unwrap_or_default(), self.keep_times.unwrap_or_default());
+        replay.check().map(|()| replay)
+    }
+}

@@ -1,0 +1,239 @@
+//! Shows an agent in Home Assistant, by MQTT discovery. A command from there goes to the delegation server as a task.
+
+mod entities;
+
+use agent_tk::knowledge::{Fact, Update};
+use agent_tk::runtime::{Connection, Publication};
+use agent_tk::{Action, Broker, Context, FactKey, Failure, Leaf, Platform, Surroundings, Uuid, async_trait};
+use entities::{Control, reading_config, reading_object, slug};
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use tokio::time::{Instant, sleep_until};
+
+const DELEGATE: &str = "delegation_server/delegate";
+/// States are not retained, since an old one would pass for new. They are sent this long after a discovery message,
+/// when Home Assistant has subscribed to them, and again at the longer interval.
+const REFRESH: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(60));
+/// How long the server may take to answer, and the most commands that wait for it.
+const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_WAITING: usize = 32;
+
+/// The adapter that announces an agent's other adapters.
+#[non_exhaustive]
+pub struct HomeAssistant {
+    /// The discovery prefix; `homeassistant` by default.
+    pub prefix: String,
+    /// Home Assistant's broker, if not the agent's.
+    pub broker: Option<Broker>,
+    /// The area that Home Assistant suggests for the agent.
+    pub room: Option<String>,
+    controls: Vec<Control>,
+    facts: BTreeSet<FactKey>,
+    /// The connection whose will says `offline`, and that message.
+    link: OnceLock<(Connection, Publication)>,
+}
+
+impl HomeAssistant {
+    /// Announces the actions and facts of `adapters`. An action that requires several parameters is left out.
+    pub fn new(adapters: &[Arc<dyn Platform>]) -> Self {
+        let actions = adapters.iter().flat_map(|adapter| adapter.actions());
+        // Vehicle leaves have parameters that they do not declare.
+        let needs_a_place =
+            |name: &str| agent_tk::tst::Motion::NAMES.contains(&name) && !["go-home", "charge"].contains(&name);
+        let controls = actions.filter(|it| !needs_a_place(&it.name)).filter_map(|it| Control::of(&it)).collect();
+        let facts = adapters.iter().flat_map(|adapter| adapter.facts()).collect();
+        Self { prefix: "homeassistant".into(), broker: None, room: None, controls, facts, link: OnceLock::new() }
+    }
+
+    async fn connect(&self, agent: &Surroundings, root: &str) -> Connection {
+        let (broker, mut told) = (self.broker.as_ref().unwrap_or(agent.connection().broker()), false);
+        let will = Publication::new(format!("{root}/status"), "offline");
+        loop {
+            match Connection::open_with_will(broker, will.clone()).await {
+                Ok(connection) => return self.link.get_or_init(|| (connection, will)).0.clone(),
+                Err(cause) if !std::mem::replace(&mut told, true) => {
+                    tracing::warn!(agent = %agent.name(), "Home Assistant is not told yet: {cause}");
+                }
+                Err(_) => {}
+            }
+            tokio::time::sleep(REFRESH.0).await;
+        }
+    }
+}
+
+struct Bridge<'a> {
+    settings: &'a HomeAssistant,
+    agent: &'a Surroundings,
+    connection: Connection,
+    /// The agent's id in Home Assistant, and the start of its own topics.
+    node: String,
+    root: String,
+    /// The discovery messages that have been sent, by their topics.
+    announced: BTreeMap<String, Value>,
+    next_refresh: Instant,
+    /// The commands that the server has yet to answer, with their deadlines.
+    waiting: BTreeMap<Uuid, (String, Instant)>,
+}
+
+impl Bridge<'_> {
+    /// What the broker's absence loses is sent again when it is back.
+    fn send(&self, topic: String, payload: impl Into<Vec<u8>>, retain: bool) {
+        let mut message = Publication::new(topic, payload);
+        message.retain = retain;
+        let _ = self.connection.publish(message);
+    }
+
+    fn announce(&mut self, component: &str, object: &str, mut config: Value) {
+        let (node, name) = (&self.node, self.agent.name().to_string());
+        config["unique_id"] = format!("{node}__{object}").into();
+        config["availability_topic"] = format!("{}/status", self.root).into();
+        config["origin"] = json!({"name": "agent-tk", "sw_version": env!("CARGO_PKG_VERSION")});
+        config["device"] = json!({"identifiers": [node], "name": name, "manufacturer": "agent-tk"});
+        self.settings.room.iter().for_each(|room| config["device"]["suggested_area"] = room.as_str().into());
+        let topic = format!("{}/{component}/{node}/{object}/config", self.settings.prefix);
+        if self.announced.get(&topic) != Some(&config) {
+            self.send(topic.clone(), config.to_string(), true);
+            self.announced.insert(topic, config);
+            self.next_refresh = self.next_refresh.min(Instant::now() + REFRESH.0);
+        }
+    }
+
+    async fn refresh(&mut self) -> Result<(), Failure> {
+        self.next_refresh = Instant::now() + REFRESH.1;
+        for control in &self.settings.controls {
+            let (object, mut config) = (control.object(), control.config());
+            config["command_topic"] = format!("{}/{object}/set", self.root).into();
+            if control.fact().is_some_and(|key| self.settings.facts.contains(&key)) {
+                config["state_topic"] = format!("{}/{object}/state", self.root).into();
+            }
+            self.announce(control.component, &object, config);
+        }
+        self.send(format!("{}/status", self.root), "online", false);
+        for key in &self.settings.facts {
+            self.agent.knowledge().get(key).await?.iter().for_each(|fact| self.show(fact));
+        }
+        Ok(())
+    }
+
+    fn show(&mut self, fact: &Fact) {
+        let Some(key) = fact.key().filter(|key| self.settings.facts.contains(key)) else { return };
+        let control = self.settings.controls.iter().find(|control| control.fact().as_ref() == Some(&key));
+        let object = control.map_or_else(|| reading_object(&key), Control::object);
+        let topic = format!("{}/{object}/state", self.root);
+        if let Some((component, mut config)) = reading_config(&key, fact).filter(|_| control.is_none()) {
+            config["state_topic"] = topic.as_str().into();
+            self.announce(component, &object, config);
+        }
+        self.send(topic, entities::state(fact), false);
+    }
+
+    /// Removes an entity that an earlier run announced, and that the agent no longer has.
+    fn sweep(&self, message: Publication) {
+        let levels: Vec<&str> = message.topic.rsplit('/').collect();
+        let ["config", object, _, component, ..] = levels[..] else { return };
+        let is_control = self.settings.controls.iter().any(|it| it.object() == object && it.component == component);
+        if !is_control
+            && !message.payload.is_empty()
+            && !self.settings.facts.iter().any(|it| reading_object(it) == object)
+        {
+            self.send(message.topic, "", true);
+        }
+    }
+
+    fn delegate(&mut self, command: &Publication, inbox: &str) -> Result<(), String> {
+        let object = command.topic.rsplit('/').nth(1);
+        let control = self.settings.controls.iter().find(|it| Some(it.object().as_str()) == object);
+        let control = control.ok_or("there is no such action")?;
+        let params =
+            control.params(&command.payload).ok_or_else(|| format!("it is no command for a {}", control.component))?;
+        if self.waiting.len() >= MAX_WAITING {
+            return Err(format!("the limit of {MAX_WAITING} commands are waiting for the server"));
+        }
+        let (id, unit) = (Uuid::new_v4(), json!({"execunit": format!("/{}", self.agent.name())}));
+        let task = json!({"name": control.action, "label": "Home Assistant", "params": params, "common_params": unit});
+        let mut request =
+            Publication::new(DELEGATE, json!({"task_type": "tst", "task_description": task, "id": id}).to_string());
+        (request.response_topic, request.correlation) = (Some(inbox.into()), Some(id.as_bytes().into()));
+        self.agent.connection().publish(request).map_err(|cause| cause.to_string())?;
+        self.waiting.insert(id, (control.action.clone(), Instant::now() + PATIENCE));
+        Ok(())
+    }
+
+    fn hear(&mut self, reply: &Publication) {
+        let id = reply.correlation.as_deref().and_then(|bytes| Uuid::from_slice(bytes).ok());
+        let Some((action, _)) = id.and_then(|id| self.waiting.remove(&id)) else { return };
+        let reply: Value = serde_json::from_slice(&reply.payload).unwrap_or_default();
+        if reply["success"] != true {
+            tracing::warn!(agent = %self.agent.name(), "{action} from Home Assistant was refused: {:.400}", reply["message"].to_string());
+        }
+    }
+}
+
+#[async_trait]
+impl Platform for HomeAssistant {
+    fn actions(&self) -> Vec<Action> {
+        Vec::new()
+    }
+
+    async fn serve(&self, agent: Surroundings) -> Result<(), Failure> {
+        let (name, prefix) = (agent.name(), &self.prefix);
+        let (node, root) = (format!("agent-tk-{}", slug(name)), format!("agent-tk/home-assistant/{name}"));
+        let (connection, inbox) =
+            (self.connect(&agent, &root).await, format!("agent-tk/response/home-assistant/{name}"));
+        let birth = format!("{prefix}/status");
+        let mut messages =
+            connection.subscribe(&[&birth, &format!("{root}/+/set"), &format!("{prefix}/+/{node}/+/config")], false)?;
+        let (mut replies, mut updates) = (agent.connection().subscribe(&[&inbox], false)?, agent.knowledge().watch());
+        let (announced, waiting, mut connections) = (BTreeMap::new(), BTreeMap::new(), 0);
+        let next_refresh = Instant::now() + REFRESH.1;
+        let mut bridge =
+            Bridge { settings: self, agent: &agent, connection, node, root, announced, next_refresh, waiting };
+        loop {
+            let deadline = bridge.waiting.values().map(|(_, deadline)| *deadline).min();
+            tokio::select! {
+                count = bridge.connection.connected_after(connections) => {
+                    (connections, bridge.announced, bridge.next_refresh) = (count, BTreeMap::new(), Instant::now());
+                }
+                () = sleep_until(bridge.next_refresh) => bridge.refresh().await?,
+                update = updates.recv() => match update.as_deref() {
+                    Ok(Update::Written(fact)) => bridge.show(fact),
+                    Ok(_) => {}
+                    Err(_) => bridge.next_refresh = Instant::now(),
+                },
+                Some(message) = messages.next() => match message.topic.rsplit('/').next() {
+                    Some("config") => bridge.sweep(message),
+                    // A retained command is from the past.
+                    Some("set") if !message.retain => {
+                        if let Err(cause) = bridge.delegate(&message, &inbox) {
+                            tracing::warn!(agent = %name, "dropped a command on {:?}: {cause}", message.topic);
+                        }
+                    }
+                    _ if message.topic == birth && message.payload == "online" => {
+                        bridge.announced.clear();
+                        bridge.next_refresh = Instant::now();
+                    }
+                    _ => {}
+                },
+                Some(reply) = replies.next() => bridge.hear(&reply),
+                () = sleep_until(deadline.unwrap_or(bridge.next_refresh)), if deadline.is_some() => {
+                    for (_, (action, _)) in bridge.waiting.extract_if(.., |_, (_, deadline)| *deadline <= Instant::now()) {
+                        tracing::warn!(agent = %name, "no delegation server answered {action} from Home Assistant");
+                    }
+                }
+            }
+        }
+    }
+
+    async fn execute(&self, leaf: &Leaf, _context: &Context) -> Result<(), Failure> {
+        Err(format!("has no action {}", leaf.name()).into())
+    }
+
+    async fn shut_down(&self) {
+        if let Some((connection, offline)) = self.link.get() {
+            let _ = connection.publish(offline.clone());
+            connection.close().await;
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! An action that commands a device, and ends when the device reports the new state.
+
+use super::Endpoint;
+use super::dialect::{Params, text};
+use super::listener::{Listener, News};
+use crate::reporter::Reporter;
+use agent_tk::runtime::Connection;
+use agent_tk::tst::time::show;
+use agent_tk::{
+    Action, Context, FactKey, Failure, Leaf, Parameter, Platform, Recovery, State, Surroundings, async_trait,
+};
+use serde_json::Value;
+use std::time::Duration;
+use tokio::sync::{broadcast, watch};
+
+/// A device's action. With a `duration`, a leaf switches the device on, and off again when it ends or is stopped.
+#[non_exhaustive]
+pub struct Device {
+    /// How long the device may take to report the new state; 10 s by default.
+    pub timeout: Duration,
+    action: Action,
+    endpoint: Endpoint,
+    /// The parameter that the device reports, which is also its fact.
+    quantity: Option<String>,
+    status: watch::Sender<Status>,
+    /// The reports that are not retained, once the fact has them.
+    reports: broadcast::Sender<Result<Params, String>>,
+}
+
+#[derive(Default)]
+struct Status {
+    connection: Option<Connection>,
+    offline: Option<String>,
+    /// Its last report since it came online, and whether that was retained.
+    last: Option<(Params, bool)>,
+}
+
+impl Device {
+    /// Unless `action` declares parameters, it requires `state`, on or off, or what a generic payload names.
+    pub fn new(mut action: Action, endpoint: Endpoint) -> Self {
+        let needs = endpoint.needs();
+        if action.parameters.is_empty() || !endpoint.is_known_kind() {
+            for name in &needs {
+                if action.parameters.iter().all(|declared| !declared.name.eq_ignore_ascii_case(name)) {
+                    let words = if name == "state" { &["on", "off"][..] } else { &[] };
+                    action.parameters.push(Parameter::new(name).required().one_of(words.iter().copied()));
+                }
+            }
+        }
+        let declared = action.parameters.first().map(|first| first.name.to_lowercase());
+        let has_state = action.parameters.iter().any(|it| it.name.eq_ignore_ascii_case("state"));
+        let quantity = if has_state || !endpoint.is_known_kind() { needs.into_iter().next() } else { declared };
+        let quantity = quantity.filter(|_| !endpoint.state_topics().is_empty());
+        let (status, reports) = (watch::Sender::default(), broadcast::Sender::new(32));
+        Self { timeout: Duration::from_secs(10), action, endpoint, quantity, status, reports }
+    }
+
+    /// What `leaf` asks the device for, and for how long.
+    fn request(&self, leaf: &Leaf) -> Result<(Params, Option<Duration>), String> {
+        let mut params: Params = leaf.params().iter().map(|(key, it)| (key.to_lowercase(), it.clone())).collect();
+        if let Some(Value::String(state)) = params.get_mut("state") {
+            *state = state.to_lowercase();
+        }
+        let is_ours = !self.endpoint.needs().iter().any(|name| name == "duration");
+        let duration = if is_ours && params.remove("duration").is_some() { leaf.duration("duration")? } else { None };
+        if duration.is_some() && params.get("state").is_none_or(|state| state != "on") {
+            return Err("`duration` needs the `state` on".into());
+        } else if params.is_empty() && self.endpoint.is_known_kind() {
+            return Err("it needs a parameter to set".into());
+        }
+        self.endpoint.command(&params).map(|_| (params, duration))
+    }
+
+    /// Sends the command, and waits for the report.
+    async fn set(&self, wanted: &Params) -> Result<(), String> {
+        let (mut reports, command) = (self.reports.subscribe(), self.endpoint.command(wanted)?);
+        let (topic, mut status, mut last) = (command.topic.clone(), self.status.subscribe(), None);
+        let confirmed = async {
+            let (connection, before) = {
+                let ready = status.wait_for(|it| it.connection.is_some() || it.offline.is_some()).await;
+                let ready = ready.map_err(|cause| cause.to_string())?;
+                (ready.connection.clone().ok_or_else(|| ready.offline.clone().unwrap_or_default())?, ready.last.clone())
+            };
+            connection.publish(command).map_err(|cause| cause.to_string())?;
+            match before.filter(|(before, _)| self.endpoint.reports_only_changes() && agrees(wanted, before)) {
+                _ if self.endpoint.state_topics().is_empty() => return Ok(()),
+                Some((_, false)) => return Ok(()),
+                Some((_, true)) => last = Some("only a retained message, of unknown age, says that it is so".into()),
+                None => {}
+            }
+            loop {
+                last = match reports.recv().await {
+                    Ok(Ok(report)) if agrees(wanted, &report) => return Ok(()),
+                    Ok(Ok(report)) => Some(format!("it reported {:.200}", Value::from(report).to_string())),
+                    Ok(Err(cause)) => Some(cause),
+                    Err(_) => continue,
+                };
+            }
+        };
+        let confirmed = tokio::time::timeout(self.timeout, confirmed).await;
+        confirmed.unwrap_or_else(|_| {
+            let why = self.status.borrow().offline.clone().or(last).map(|why| format!("; {why}")).unwrap_or_default();
+            Err(format!("the device at {topic} did not report the new state within {}{why}", show(self.timeout)))
+        })
+    }
+}
+
+/// Devices leave out some parameters, such as `transition`, and round or rename others, so those are not compared.
+fn agrees(wanted: &Params, report: &Params) -> bool {
+    if let Some(state) = wanted.get("state") {
+        let reported = report.get("state");
+        if state == "off" || reported != Some(state) {
+            return reported == Some(state);
+        }
+    }
+    let compare = |(key, wanted): (&String, &Value)| match (wanted, report.get(key)?) {
+        // Zigbee's highest brightness is 254, and it takes 255 for that.
+        (Value::Number(a), Value::Number(b)) => {
+            Some((a.as_f64()? - b.as_f64()?).abs() <= if key == "brightness" { 1.0 } else { 1e-6 })
+        }
+        (Value::Object(_), _) | (Value::String(_), Value::Number(_)) => Some(true),
+        (wanted, reported) => Some(text(wanted).eq_ignore_ascii_case(&text(reported))),
+    };
+    let verdicts: Vec<bool> = wanted.iter().filter_map(compare).collect();
+    wanted.is_empty() || !(verdicts.is_empty() || verdicts.contains(&false))
+}
+
+#[async_trait]
+impl Platform for Device {
+    fn actions(&self) -> Vec<Action> {
+        // Stopping a pulse waits for the device to report that it is off. Every wait here has its own end.
+        let stop_limit = self.action.stop_limit.max(self.timeout.saturating_mul(2));
+        vec![self.action.clone().stop_limit(stop_limit).time_limit(agent_tk::tst::time::MAX_DURATION)]
+    }
+
+    fn facts(&self) -> Vec<FactKey> {
+        self.quantity.iter().map(|quantity| FactKey::new(&self.action.name, quantity)).collect()
+    }
+
+    fn estimates_quickly(&self, _leaf: &Leaf) -> bool {
+        true
+    }
+
+    fn estimate(&self, leaf: &Leaf, _state: &mut State) -> Result<Option<Duration>, Failure> {
+        match &self.status.borrow().offline {
+            Some(why) => Err(why.as_str().into()),
+            None => Ok(Some(self.action.duration + self.request(leaf)?.1.unwrap_or_default())),
+        }
+    }
+
+    async fn execute(&self, leaf: &Leaf, context: &Context) -> Result<(), Failure> {
+        let (mut params, duration) = self.request(leaf)?;
+        let mut outcome = context.unless_stopped(self.set(&params)).await.and_then(|set| Ok(set?));
+        if let Some(duration) = duration {
+            if outcome.is_ok() {
+                outcome = context.sleep(duration).await;
+            }
+            // An unconfirmed command may still have switched it on.
+            let needs = self.endpoint.needs();
+            params.retain(|key, _| needs.contains(key));
+            params.insert("state".into(), "off".into());
+            if let Err(cause) = self.set(&params).await {
+                return Err(format!("it may still be on: {cause}").into());
+            }
+        }
+        outcome
+    }
+
+    async fn recover(&self, leaf: &Leaf, _context: &Context) -> Recovery {
+        let sets_a_state =
+            |params: &Params| params.len() == 1 && params.get("state").is_some_and(|it| it == "on" || it == "off");
+        match self.request(leaf) {
+            Ok((params, None)) if self.endpoint.is_known_kind() && sets_a_state(&params) => Recovery::NotStarted,
+            _ => Recovery::Unknown,
+        }
+    }
+
+    async fn serve(&self, agent: Surroundings) -> Result<(), Failure> {
+        let readings = self.quantity.iter().map(|quantity| (quantity.as_str(), "")).collect();
+        let mut reporter = Reporter::start(&agent, &self.action.name, &self.action.room, readings).await;
+        let mut listener = loop {
+            match Listener::open(&self.endpoint, &self.endpoint.state_topics(), &agent).await {
+                Ok(listener) => break listener,
+                Err(cause) => {
+                    self.status.send_modify(|status| status.offline = Some(cause.to_string()));
+                    reporter.report_all(Err(cause.to_string())).await;
+                }
+            }
+            tokio::time::sleep(super::sensor::RETRY).await;
+        };
+        while let Some(news) = listener.next().await {
+            match news {
+                News::Online => {
+                    let connection = Some(listener.connection.clone());
+                    self.status.send_replace(Status { connection, offline: None, last: None });
+                    if let Some(question) =
+                        self.endpoint.question().filter(|_| self.quantity.as_deref() == Some("state"))
+                    {
+                        let _ = listener.connection.publish(question);
+                    }
+                }
+                News::Offline(cause) => {
+                    self.status.send_modify(|status| (status.offline, status.last) = (Some(cause.clone()), None));
+                    reporter.report_all(Err(cause)).await;
+                }
+                News::Message { topic, payload, retained } => {
+                    let report = payload.and_then(|payload| self.endpoint.report(&topic, payload));
+                    match (&report, self.quantity.as_ref().and_then(|name| report.as_ref().ok()?.get(name))) {
+                        (Err(cause), _) => reporter.report_all(Err(cause.clone())).await,
+                        (Ok(_), Some(odd @ (Value::Null | Value::Array(_) | Value::Object(_)))) => {
+                            reporter.report_all(Err(format!("it reported {:.60}, which is no state", text(odd)))).await;
+                        }
+                        (Ok(_), Some(value)) => reporter.report_all(Ok(value.clone())).await,
+                        (Ok(_), None) => {}
+                    }
+                    self.status.send_modify(|status| status.last = report.clone().ok().map(|it| (it, retained)));
+                    if !retained {
+                        let _ = self.reports.send(report);
+                    }
+                }
+                News::Tick => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,22 @@
+//! Devices and sensors that speak MQTT: Zigbee2MQTT, Tasmota, ESPHome, and any other by its topics.
+//!
+//! ```
+//! use agent_tk::{Action, Agent};
+//! use agent_tk_platform_adapters::mqtt::{Device, Endpoint, Field, Sensor};
+//!
+//! let lamp = Device::new(Action::new("hall-light"), Endpoint::zigbee2mqtt("zigbee2mqtt/hall/light")?);
+//! let air = Sensor::new("hall", Endpoint::tasmota("hall-air")?, vec![Field::new("temperature")]);
+//! let agent = Agent::builder("hall").platform(lamp).platform(air);
+//! # Ok::<(), agent_tk::Error>(())
+//! ```
+
+mod device;
+mod dialect;
+mod field;
+mod listener;
+mod sensor;
+
+pub use device::Device;
+pub use dialect::{Endpoint, Template};
+pub use field::Field;
+pub use sensor::Sensor;

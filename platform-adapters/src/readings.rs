@@ -1,0 +1,197 @@
+//! Answers queries for an agent's readings and their history, over MQTT.
+//!
+//! A [`Query`] goes to `agent-tk/readings/AGENT`, or to [`TOPIC`] for every agent, with a Response Topic under
+//! [`RESPONSE_ROOT`]. Replies go nowhere else, so a query cannot make an agent command a device.
+
+use agent_tk::knowledge::{Fact, Pattern, Period, Sample, Summary};
+use agent_tk::runtime::Publication;
+use agent_tk::{Action, Context, Failure, Knowledge, Leaf, Platform, Surroundings, async_trait};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::time::{Duration, Instant};
+
+/// The topic on which every agent with readings answers. Each also answers on this, `/` and its name.
+pub const TOPIC: &str = "agent-tk/readings";
+/// What every Response Topic starts with.
+pub const RESPONSE_ROOT: &str = "agent-tk/response/";
+
+const MAX_QUERY_BYTES: usize = 1024;
+/// The most samples and summaries in one reply.
+const MAX_POINTS: usize = 20_000;
+/// An agent answers at most this many queries in a second, and spends at most this much of it on them.
+const BUDGET: (u32, Duration) = (20, Duration::from_millis(250));
+
+/// Which readings to return. What is not given matches anything.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Query {
+    /// The sensor's or device's name.
+    pub subject: Option<String>,
+    /// The quantity.
+    pub relation: Option<String>,
+    /// The room.
+    pub room: Option<String>,
+    /// Asks for history too.
+    pub by: Option<Resolution>,
+    /// Leaves out history from before this time, in seconds since 1970.
+    pub since: Option<f64>,
+}
+
+/// Which history.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Resolution {
+    /// The recent samples.
+    Sample,
+    /// A summary of each hour.
+    Hour,
+    /// A summary of each day.
+    Day,
+}
+
+/// An agent's answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reply {
+    /// Whether the query was understood and within the limits.
+    pub success: bool,
+    /// Why not.
+    pub message: String,
+    /// The agent's name.
+    pub agent: String,
+    /// The readings that match.
+    pub readings: Vec<Reading>,
+}
+
+/// One quantity of one sensor or device.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reading {
+    /// The sensor's or device's name.
+    pub subject: String,
+    /// The quantity.
+    pub relation: String,
+    /// The last good value, or null.
+    pub value: Value,
+    /// Its unit.
+    pub unit: String,
+    /// Its time, in seconds since 1970.
+    pub at: Option<f64>,
+    /// Why it no longer holds.
+    pub stale: Option<String>,
+    /// The room.
+    pub room: Option<String>,
+    /// The recent samples, oldest first, if they were asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<Sample>,
+    /// The summaries, oldest first, if they were asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub summaries: Vec<Summary>,
+}
+
+impl Reading {
+    /// `fact` without its history, if it is a reading.
+    fn of(fact: &Fact) -> Option<Self> {
+        let (key, gauge, value) = (fact.key()?, fact.gauge.clone()?, fact.value.to_value());
+        Some(Self {
+            subject: key.subject,
+            relation: key.relation,
+            at: (!value.is_null()).then_some(fact.at),
+            value,
+            unit: gauge.unit,
+            stale: fact.stale.clone(),
+            room: gauge.room,
+            samples: Vec::new(),
+            summaries: Vec::new(),
+        })
+    }
+}
+
+/// The adapter that answers.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Service;
+
+#[async_trait]
+impl Platform for Service {
+    fn actions(&self) -> Vec<Action> {
+        Vec::new()
+    }
+
+    async fn serve(&self, agent: Surroundings) -> Result<(), Failure> {
+        let name = agent.name();
+        let mut queries = agent.connection().subscribe(&[TOPIC.to_owned(), format!("{TOPIC}/{name}")], false)?;
+        let (mut second, mut count, mut spent) = (Instant::now(), 0, Duration::ZERO);
+        while let Some(query) = queries.next().await {
+            if second.elapsed() >= Duration::from_secs(1) {
+                (second, count, spent) = (Instant::now(), 0, Duration::ZERO);
+            }
+            // The excess is dropped: making it wait would hold up the connection that the protocol shares.
+            if count >= BUDGET.0 || spent >= BUDGET.1 || query.retain {
+                continue;
+            }
+            count += 1;
+            let Some(topic) = query.response_topic.filter(|topic| topic.starts_with(RESPONSE_ROOT)) else {
+                tracing::warn!(agent = %name, "a query for readings needs a Response Topic under {RESPONSE_ROOT}");
+                continue;
+            };
+            let (started, found) = (Instant::now(), find(&query.payload, agent.knowledge()).await);
+            let message = found.as_ref().err().map(ToString::to_string).unwrap_or_default();
+            let reply =
+                Reply { success: found.is_ok(), message, agent: name.to_string(), readings: found.unwrap_or_default() };
+            let mut reply = Publication::new(topic, serde_json::to_vec(&reply)?);
+            (reply.correlation, reply.content_type) = (query.correlation, Some("application/json".into()));
+            if let Err(cause) = agent.connection().publish(reply) {
+                tracing::warn!(agent = %name, "a query for readings was not answered: {cause}");
+            }
+            spent += started.elapsed();
+        }
+        Ok(())
+    }
+
+    async fn execute(&self, leaf: &Leaf, _context: &Context) -> Result<(), Failure> {
+        Err(format!("has no action {}", leaf.name()).into())
+    }
+}
+
+async fn find(payload: &[u8], knowledge: &Knowledge) -> Result<Vec<Reading>, Failure> {
+    let query: Query = match payload.len() {
+        0 => Query::default(),
+        1..=MAX_QUERY_BYTES => serde_json::from_slice(payload).map_err(|cause| format!("not a query: {cause}"))?,
+        _ => return Err("the query is larger than the limit of 1 KiB".into()),
+    };
+    let fits = |wanted: &Option<String>, text: Option<&String>| {
+        wanted.as_ref().is_none_or(|wanted| text.is_some_and(|text| text.to_lowercase() == wanted.to_lowercase()))
+    };
+    let mut readings: Vec<Reading> =
+        knowledge.query(&Pattern::default()).await?.iter().filter_map(Reading::of).collect();
+    readings.retain(|it| {
+        fits(&query.subject, Some(&it.subject))
+            && fits(&query.relation, Some(&it.relation))
+            && fits(&query.room, it.room.as_ref())
+    });
+    let (since, mut points) = (query.since.unwrap_or_default(), 0);
+    for reading in &mut readings {
+        let key = agent_tk::FactKey::new(&reading.subject, &reading.relation);
+        match query.by {
+            None => break,
+            Some(Resolution::Sample) => {
+                reading.samples = knowledge.history(&key).await?;
+                reading.samples.retain(|sample| sample.at >= since);
+            }
+            Some(by) => {
+                let (period, seconds) =
+                    if by == Resolution::Hour { (Period::Hour, 3600) } else { (Period::Day, 86_400) };
+                reading.summaries = knowledge.summaries(&key, period).await?;
+                reading.summaries.retain(|summary| (summary.at + seconds) as f64 > since);
+            }
+        }
+        points += reading.samples.len() + reading.summaries.len();
+        if points > MAX_POINTS {
+            return Err(format!("more than the limit of {MAX_POINTS} points; name one sensor, or a later start").into());
+        }
+    }
+    Ok(readings)
+}

@@ -1,0 +1,177 @@
+//! Sensors on I2C and serial ports.
+//!
+//! Each chip is one small file with a `CHIP`: its readings, how to take them, and a model for the simulated board.
+//! To add one, write that file and name it in `CHIPS`.
+//!
+//! ```
+//! use agent_tk_platform_adapters::{Board, sensors::Sensor};
+//!
+//! let mut air = Sensor::new("air", "bme280", &Board::simulated())?;
+//! air.address = Some(0x77);
+//! let agent = agent_tk::Agent::builder("greenhouse").platform(air);
+//! # Ok::<(), agent_tk::Error>(())
+//! ```
+
+mod bh1750;
+mod bme280;
+mod bme680;
+mod chip;
+mod gps;
+mod mh_z19b;
+#[cfg(test)]
+mod serial_tests;
+mod sht4x;
+mod tsl2591;
+mod vl53l0x;
+
+use crate::Board;
+use crate::board::serial::Port;
+use crate::reporter::Reporter;
+use agent_tk::{Action, Context, Error, FactKey, Failure, Leaf, Platform, Point, Surroundings, async_trait};
+use chip::{Chip, Link, Sleep};
+use std::path::PathBuf;
+use std::time::Duration;
+use tokio::time::Instant;
+
+const CHIPS: [&Chip; 8] = [
+    &bme280::CHIP,
+    &bme680::CHIP,
+    &sht4x::CHIP,
+    &bh1750::CHIP,
+    &tsl2591::CHIP,
+    &vl53l0x::CHIP,
+    &mh_z19b::CHIP,
+    &gps::CHIP,
+];
+/// The longest wait before a failed sensor is tried again.
+const RETRY: Duration = Duration::from_secs(5);
+const MIN_INTERVAL: Duration = Duration::from_millis(50);
+
+/// A sensor that is read at an interval. One that fails is stale, and is tried again.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Sensor {
+    /// The time between readings.
+    pub interval: Duration,
+    /// Its I2C bus; 1 by default.
+    pub bus: u8,
+    /// Its I2C address, if not the chip's usual one.
+    pub address: Option<u8>,
+    /// Its serial port; `/dev/serial0` by default.
+    pub port: PathBuf,
+    /// Its serial port's speed; 9600 by default.
+    pub baud: u32,
+    /// Where it is, for people.
+    pub room: Option<String>,
+    name: String,
+    chip: &'static Chip,
+    board: Board,
+}
+
+impl Sensor {
+    /// The kinds of chip.
+    pub fn kinds() -> impl Iterator<Item = &'static str> {
+        CHIPS.into_iter().map(|chip| chip.kind)
+    }
+
+    /// A sensor of one of the [`kinds`](Self::kinds), whose facts have the subject `name`. It opens nothing yet.
+    pub fn new(name: &str, kind: &str, board: &Board) -> Result<Self, Error> {
+        let chip = CHIPS.into_iter().find(|chip| chip.kind == kind);
+        let chip = chip.ok_or_else(|| Error::Setup(format!("there is no kind of sensor {kind:?}")))?;
+        let (interval, port, name, board) = (chip.interval, "/dev/serial0".into(), name.into(), board.clone());
+        Ok(Self { interval, bus: 1, address: None, port, baud: 9600, room: None, name, chip, board })
+    }
+
+    /// Its address, if it is on I2C.
+    pub(crate) fn i2c_address(&self) -> Option<u8> {
+        let Link::I2c { addresses, .. } = self.chip.link else { return None };
+        self.address.or(addresses.first().copied())
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        match (&self.chip.link, self.address) {
+            (Link::I2c { addresses, .. }, Some(address)) if !addresses.contains(&address) => {
+                let known: Vec<String> = addresses.iter().map(|address| format!("{address:#04x}")).collect();
+                Err(format!("a {} is at {}, not {address:#04x}", self.chip.kind, known.join(" or ")))
+            }
+            _ if self.interval < MIN_INTERVAL => Err("`interval` is at least 50 ms".into()),
+            _ if self.baud == 0 => Err("`baud` is above 0".into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Blocks. A serial port stays open from one measurement to the next, unless it fails.
+    fn measure(&self, port: &mut Option<Port>) -> Result<Vec<f64>, String> {
+        match self.chip.link {
+            Link::I2c { read, model, .. } => {
+                read(&mut self.board.i2c(self.bus, model)?, self.i2c_address().unwrap_or_default(), &mut Sleep)
+            }
+            Link::Serial { read, model } => {
+                let open = port.take().map_or_else(|| self.board.serial(&self.port, self.baud, model), Ok);
+                let values = open.and_then(|mut open| read(&mut open).inspect(|_| *port = Some(open)));
+                values.map_err(|cause| format!("{}: {cause}", self.port.display()))
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Platform for Sensor {
+    fn actions(&self) -> Vec<Action> {
+        Vec::new()
+    }
+
+    fn facts(&self) -> Vec<FactKey> {
+        self.chip.quantities.iter().map(|quantity| FactKey::new(&self.name, quantity.name)).collect()
+    }
+
+    async fn serve(&self, agent: Surroundings) -> Result<(), Failure> {
+        self.check().map_err(|cause| format!("{}: {cause}", self.name))?;
+        let readings = self.chip.quantities.iter().map(|quantity| (quantity.name, quantity.unit)).collect();
+        let (mut reporter, mut port) = (Reporter::start(&agent, &self.name, &self.room, readings).await, None);
+        let turn = if self.i2c_address().is_some() { self.board.turn(self.bus) } else { Default::default() };
+        loop {
+            let (started, sensor, turn) = (Instant::now(), self.clone(), turn.lock().await);
+            let measured = tokio::task::spawn_blocking(move || (sensor.measure(&mut port), port)).await;
+            drop(turn);
+            let values;
+            (values, port) =
+                measured.unwrap_or_else(|_| (Err("its driver panicked on the chip's answer".into()), None));
+            let pause = if values.is_ok() { self.interval } else { self.interval.min(RETRY) };
+            match values {
+                Ok(values) => {
+                    if let (true, [latitude, longitude, altitude, ..]) = (self.chip.locates, values.as_slice()) {
+                        let height = if altitude.is_finite() { *altitude } else { 0.0 };
+                        let place = Point::geo(0.0, 0.0).with_coordinates([*longitude, *latitude, height]);
+                        agent.state().update(|state| state.position = place.checked().ok().or(state.position));
+                    }
+                    let outcomes = self.chip.quantities.iter().zip(values).map(|(it, value)| it.admit(value));
+                    reporter.report(outcomes.enumerate().collect(), None).await;
+                }
+                Err(cause) => reporter.report_all(Err(format!("{}: {cause}", self.chip.kind))).await,
+            }
+            tokio::time::sleep_until(started + pause).await;
+        }
+    }
+
+    async fn execute(&self, leaf: &Leaf, _context: &Context) -> Result<(), Failure> {
+        Err(format!("has no action {}", leaf.name()).into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_driver_reads_its_model() {
+        for kind in Sensor::kinds() {
+            let sensor = Sensor::new("it", kind, &Board::simulated()).unwrap();
+            let values = sensor.measure(&mut None).unwrap();
+            assert_eq!(values.len(), sensor.chip.quantities.len(), "{kind}");
+            for (quantity, value) in sensor.chip.quantities.iter().zip(values) {
+                assert_eq!(quantity.admit(value).err(), None, "{kind}");
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! How a fleet file's pins, sensors and devices are checked.
+
+#![cfg(feature = "fleet")]
+
+use agent_tk_platform_adapters::fleet::{Fleet, Hardware};
+use std::path::Path;
+
+#[test]
+fn each_mistake_names_its_cause() {
+    for (tables, cause) in [
+        ("gpio = [{action = 'a', pin = 40}]", "there is no GPIO 40"),
+        ("input = [{name = 'a', pin = -1}]", "there is no GPIO -1"),
+        (
+            "gpio = [{action = 'a', pin = 4}]\n[[agent]]\nname = 'y'\ninput = [{name = 'b', pin = 4}]",
+            "GPIO 4 is used twice: by a and by b",
+        ),
+        ("gpio = [{action = 'a', pin = 2}]\nsensor = [{name = 's', kind = 'bme280'}]", "by a and by I2C bus 1"),
+        (
+            "sensor = [{name = 's', kind = 'tsl2591'}, {name = 't', kind = 'VL53L0X'}]",
+            "address 0x29 on I2C bus 1 is used twice",
+        ),
+        ("sensor = [{name = 's', kind = 'gps'}, {name = 't', kind = 'mhz19b'}]", "/dev/serial0 is used twice"),
+        ("sensor = [{name = 's', kind = 'bme28'}]", "did you mean `bme280`?"),
+        ("sensor = [{name = 's', kind = 'bme280', address = 76}]", "0x76 or 0x77, not 0x4c"),
+        ("sensor = [{name = 's', kind = 'bme280', baud = 9600}]", "has no `baud`"),
+        ("sensor = [{name = 's', kind = 'tasmota', topic = 't'}]", "list what it measures"),
+        ("sensor = [{name = 's', kind = 'replay', file = 'none.csv'}]", "s: none.csv: No such file"),
+        (
+            "gpio = [{action = 'a', pin = 4}]\ninput = [{name = 'a', pin = 5}]",
+            "already has a pin, sensor or device named `a`",
+        ),
+        ("gpio = [{action = 'a', pin = 4, safe = 'open'}]", "`safe` is \"off\" or \"on\""),
+        ("gpio = [{action = 'a', pin = 4, kind = 'pwm', hardware = true}]", "GPIO 12, 13, 18 and 19 only"),
+        ("gpio = [{action = 'a', pin = 4, kind = 'servo', min_pulse = 500}]", "below 20 ms"),
+        ("device = [{action = 'a', kind = 'zigbee2mqtt', topic = 'z/#'}]", "no + or #"),
+        ("device = [{action = 'a', kind = 'mqtt', topic = 't', state_topic = 't'}]", "would confirm itself"),
+    ] {
+        let fleet = Fleet::parse(&format!("[[agent]]\nname = 'x'\n{tables}"), Path::new("."));
+        let said = fleet.err().map(|error| error.to_string()).unwrap_or_default();
+        assert!(said.contains(cause), "{tables}: {said}");
+    }
+}
+
+#[test]
+fn the_manuals_samples_are_valid() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    for page in ["devices", "raspberry-pi", "readings", "home-assistant", "greenhouse"] {
+        let text = std::fs::read_to_string(root.join(format!("docs/{page}.md"))).unwrap();
+        let samples: Vec<&str> = text.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+        assert!(!samples.is_empty(), "{page}");
+        for sample in samples {
+            let head = if sample.contains("[[agent]]") { "" } else { "[[agent]]\nname = 'x'\n" };
+            let fleet = Fleet::parse(&format!("{head}{sample}"), &root.join("examples/greenhouse"));
+            let agents = fleet.unwrap_or_else(|error| panic!("{sample}\n{error}")).agents(Hardware::Simulated).unwrap();
+            assert!(agents.iter().all(|agent| agent.config().is_ok()), "{sample}");
+        }
+    }
+}
