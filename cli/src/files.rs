@@ -112,7 +112,7 @@ pub(crate) fn fleet(path: &Path) -> Result<Fleet, InvalidFile> {
 }
 
 fn fleet_in(path: &Path, text: &str) -> Result<Fleet, InvalidFile> {
-    Fleet::parse(text, path.parent().unwrap_or(path)).map_err(|error| {
+    Fleet::parse_with(text, path.parent().unwrap_or(path), &crate::reasoners::all()).map_err(|error| {
         InvalidFile::new(path, text, error.mistakes.into_iter().map(|mistake| (Some(mistake.line), mistake.message)))
     })
 }

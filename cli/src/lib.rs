@@ -11,6 +11,7 @@ mod follow;
 mod geojson;
 mod output;
 mod readings;
+mod reasoners;
 mod recording;
 mod run;
 mod sim;

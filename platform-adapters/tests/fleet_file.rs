@@ -205,3 +205,29 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_reasoner_is_attached_by_its_key_and_its_mistakes_have_lines() {
+    use agent_tk_platform_adapters::{Command, fleet::Reasoner};
+
+    #[derive(serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Settings {
+        after: String,
+    }
+    let read = |table: &str| {
+        let reasoner = Reasoner::with_actions("mind", |settings: Settings, _, actions| {
+            let known = actions.iter().any(|action| action.name == settings.after);
+            known.then(|| Command::new(agent_tk::Action::new("think"), "true", [""; 0])).ok_or("no such action".into())
+        });
+        let text =
+            format!("[[agent]]\nname = 'a'\n[[agent]]\nname = 'b'\n[[agent.gpio]]\naction = 'lamp'\npin = 17\n{table}");
+        Fleet::parse_with(&text, ".".as_ref(), &[reasoner]).map_err(|error| error.to_string())
+    };
+    let fleet = read("[agent.Mind]\nafter = 'lamp'").unwrap();
+    assert_eq!(fleet.reasoners::<Command>().map(|(agent, _)| agent).collect::<Vec<_>>(), ["b"]);
+    let said = |table| read(table).err().unwrap();
+    assert_eq!(said("[agent.mind]\nafter = 'fan'"), "line 8: mind: no such action");
+    assert_eq!(said("[agent.mind]\nafer = 'lamp'"), "line 9: unknown key `afer`; did you mean `after`?");
+    assert_eq!(said("[agent.mnid]\nafter = 'lamp'"), "line 8: unknown key `mnid`; did you mean `mind`?");
+}

@@ -5,6 +5,7 @@ use super::device::{DeviceEntry, HomeAssistantEntry};
 use super::facts::Facts;
 use super::pins::{GpioEntry, InputEntry};
 use super::reading::Mistakes;
+use super::reasoner::{Attached, Section};
 use super::sensor::SensorEntry;
 use super::vehicle::VehicleEntry;
 use super::wiring::Wiring;
@@ -37,6 +38,8 @@ pub(super) struct AgentEntry {
     #[serde(default)]
     device: Vec<DeviceEntry>,
     home_assistant: Option<HomeAssistantEntry>,
+    #[serde(skip)]
+    pub reasoners: Vec<Attached>,
 }
 
 impl AgentEntry {
@@ -104,16 +107,33 @@ impl AgentEntry {
         Ok(devices)
     }
 
-    pub fn builder(&self, folder: &Path, board: &Board) -> Result<AgentBuilder, Error> {
+    pub fn attach(&mut self, sections: Vec<Section<'_, '_>>, folder: &Path, mistakes: &mut Mistakes<'_>) {
+        if sections.is_empty() {
+            return;
+        }
+        // An adapter that cannot be built is a mistake that `check` has noted.
+        let adapters = self.adapters(folder, &Board::simulated()).unwrap_or_default();
+        let actions: Vec<_> = adapters.iter().flat_map(|adapter| adapter.actions()).collect();
+        let read = sections.into_iter().filter_map(|(it, value)| (it.read)(value, folder, &actions, mistakes));
+        self.reasoners = read.collect();
+    }
+
+    fn adapters(&self, folder: &Path, board: &Board) -> Result<Vec<Arc<dyn Platform>>, Error> {
         let mut platforms = self.devices(folder, board)?;
         if !platforms.is_empty() {
             platforms.push(Arc::new(readings::Service));
         }
         platforms.extend(self.vehicle.iter().map(|vehicle| Arc::new(vehicle.get_ref().build(self.start())) as _));
         platforms.extend(self.command.iter().map(|command| Arc::new(command.build(folder)) as _));
+        Ok(platforms)
+    }
+
+    pub fn builder(&self, folder: &Path, board: &Board) -> Result<AgentBuilder, Error> {
+        let mut platforms = self.adapters(folder, board)?;
         if let Some(entry) = &self.home_assistant {
             platforms.push(Arc::new(entry.build(&platforms, folder).map_err(Error::Setup)?));
         }
+        platforms.extend(self.reasoners.iter().map(|(reasoner, _)| reasoner.clone()));
         let mut builder = Agent::builder(self.name.get_ref().to_string()).platforms(platforms);
         builder = self.facts.all().fold(builder, |builder, (key, value)| builder.fact(key, value.clone()));
         builder = self.position.into_iter().fold(builder, AgentBuilder::position);

@@ -15,19 +15,22 @@ mod device;
 mod facts;
 mod pins;
 mod reading;
+mod reasoner;
 mod sensor;
 mod vehicle;
 mod wiring;
 
 pub use reading::{FleetError, Mistake};
+pub use reasoner::Reasoner;
 
 use crate::Board;
 use agent::AgentEntry;
-use agent_tk::AgentBuilder;
+use agent_tk::{AgentBuilder, Platform};
 use reading::Mistakes;
 use serde::Deserialize;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// The most agents in one file.
 const MAX_AGENTS: usize = 20_000;
@@ -58,7 +61,12 @@ pub struct Fleet {
 impl Fleet {
     /// Reads a fleet file's text. Its relative paths start from `folder`.
     pub fn parse(text: &str, folder: &Path) -> Result<Self, FleetError> {
-        let file: File = reading::parse(text)?;
+        Self::parse_with(text, folder, &[])
+    }
+
+    /// Like [`parse`](Self::parse), for a file whose agents may also have the keys of `reasoners`.
+    pub fn parse_with(text: &str, folder: &Path, reasoners: &[Reasoner]) -> Result<Self, FleetError> {
+        let (mut file, sections): (File, _) = reading::parse(text, reasoners)?;
         let folder = std::path::absolute(if folder.as_os_str().is_empty() { ".".as_ref() } else { folder })
             .unwrap_or_else(|_| folder.into());
         let (mut mistakes, mut names) = (Mistakes::new(text), BTreeSet::new());
@@ -75,7 +83,18 @@ impl Fleet {
             }
             agent.check(&folder, &mut wiring, &mut mistakes);
         }
+        for (agent, sections) in file.agent.iter_mut().zip(sections) {
+            agent.attach(sections, &folder, &mut mistakes);
+        }
         mistakes.or(Self { agents: file.agent, folder })
+    }
+
+    /// The reasoners of type `P`, each with its agent's name.
+    pub fn reasoners<P: Platform>(&self) -> impl Iterator<Item = (&str, Arc<P>)> {
+        self.agents.iter().flat_map(|agent| {
+            let typed = agent.reasoners.iter().filter_map(|(_, reasoner)| reasoner.clone().downcast().ok());
+            typed.map(|reasoner| (&**agent.name.get_ref(), reasoner))
+        })
     }
 
     /// The agents' names, in the file's order.

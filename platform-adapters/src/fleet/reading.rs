@@ -1,5 +1,6 @@
 //! Reads TOML, and reports each mistake with its line.
 
+use super::reasoner::{self, Reasoner, Section};
 use agent_tk::tst::{MAX_BYTES, nearest};
 use serde::de::DeserializeOwned;
 use std::{fmt, ops::Range};
@@ -7,7 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 /// Tables whose keys are the user's own, and so keep their spelling.
-const FREE_TABLES: [&str; 2] = ["facts", "payload"];
+const FREE_TABLES: [&str; 5] = ["facts", "payload", "task", "where", "arguments"];
 
 /// One mistake in a fleet file.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,8 +66,11 @@ impl<'a> Mistakes<'a> {
     }
 }
 
-/// Reads `text`, with keys in any letter case and with `-` for `_`.
-pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, FleetError> {
+/// Reads `text`, with keys in any letter case and with `-` for `_`. Each agent's reasoners are set aside.
+pub(super) fn parse<'a, 'text, T: DeserializeOwned>(
+    text: &'text str,
+    reasoners: &'a [Reasoner],
+) -> Result<(T, Vec<Vec<Section<'a, 'text>>>), FleetError> {
     let mut mistakes = Mistakes::new(text);
     if text.len() > MAX_BYTES {
         mistakes.add(0..0, "the file is larger than the limit of 4 MiB");
@@ -74,12 +78,13 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, FleetError> {
     }
     let read = DeTable::parse(text).and_then(|mut table| {
         fold_keys(table.get_mut(), &mut mistakes);
-        T::deserialize(toml::de::Deserializer::from(table))
+        let sections = reasoner::lift(table.get_mut(), reasoners);
+        Ok((T::deserialize(toml::de::Deserializer::from(table))?, sections))
     });
     match read {
         Ok(value) => mistakes.or(value),
         Err(error) => {
-            mistakes.add(error.span().unwrap_or(0..0), reword(error.message()));
+            mistakes.add(error.span().unwrap_or(0..0), reword(error.message(), reasoners));
             Err(FleetError { mistakes: mistakes.found })
         }
     }
@@ -107,11 +112,15 @@ fn fold_value(value: &mut DeValue<'_>, mistakes: &mut Mistakes<'_>) {
 }
 
 /// serde quotes the unknown word first, then the known ones.
-fn reword(message: &str) -> String {
+pub(super) fn reword(message: &str, reasoners: &[Reasoner]) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     match (message.split(' ').take(2).collect::<Vec<_>>().as_slice(), quoted.next()) {
         (["unknown", kind @ ("field" | "variant")], Some(word)) => {
-            let (known, what): (Vec<&str>, _) = (quoted.collect(), if *kind == "field" { "key" } else { "value" });
+            let (mut known, what): (Vec<&str>, _) = (quoted.collect(), if *kind == "field" { "key" } else { "value" });
+            // Of all tables, only `[[agent]]` has this key.
+            if known.contains(&"lock_keeper") {
+                known.extend(reasoners.iter().map(|it| it.key));
+            }
             match nearest(word, known.iter().copied())
                 .or_else(|| known.iter().copied().find(|it| word.len() > 2 && (it.contains(word) || word.contains(it))))
             {
