@@ -103,6 +103,9 @@ pub struct MissionRecord {
     pub declines: Vec<Decline>,
     /// Its leaves in the order of the tree. In an event, only those that changed; in a list, none.
     pub leaves: Vec<LeafRecord>,
+    /// The control nodes above those leaves, in the order of the tree. In an event or a list, none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub branches: Vec<Branch>,
     /// When it was submitted, in seconds since 1970 by the requester's clock.
     pub submitted_at: f64,
     /// The time from then until this record, or until its end.
@@ -110,6 +113,19 @@ pub struct MissionRecord {
     /// The tree as it is run, in a dry run and in the status of an open mission.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tree: Option<Value>,
+}
+
+/// A control node of a mission's tree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Branch {
+    /// Its JSON pointer.
+    pub path: String,
+    /// Its name, such as `seq`.
+    pub name: String,
+    /// Its label.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
 }
 
 /// An agent's offer.

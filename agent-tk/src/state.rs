@@ -52,6 +52,10 @@ impl LiveState {
         self.0.borrow().1.elapsed()
     }
 
+    pub(crate) fn changes(&self) -> watch::Receiver<(State, Instant)> {
+        self.0.subscribe()
+    }
+
     /// Changes the state.
     pub fn update(&self, change: impl FnOnce(&mut State)) {
         self.0.send_modify(|(state, updated)| {

@@ -3,7 +3,7 @@
 use crate::{delegate, follow, output, run, tables};
 use agent_tk::{Agent, Host, MissionRecord, MissionState, SERVER_NAME, Task, Uuid};
 use agent_tk_delegation_server::process::termination;
-use agent_tk_delegation_server::{Client, Protected, broker, serve};
+use agent_tk_delegation_server::{Client, Protected, broker, http, serve};
 use agent_tk_platform_adapters::Fleet;
 use agent_tk_platform_adapters::fleet::Hardware;
 use serde::Deserialize;
@@ -14,7 +14,7 @@ const MISSION: &str = include_str!("../../examples/inspect.yaml");
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Keep running afterwards, for tasks of your own
+    /// Keep running afterwards, with a dashboard, for tasks of your own
     #[arg(long)]
     keep: bool,
     /// Print only the mission's last record, as JSON
@@ -27,6 +27,8 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     let (broker, host) = (broker::start_in_process().await?, Host::temporary()?);
     let server = Agent::builder(SERVER_NAME).requester_only().host(&host).connect(&broker).await?;
     host.spawn(serve(server.clone(), Protected::default())?);
+    let dashboard = if options.keep { Some(http::Dashboard::on_a_free_port().await?) } else { None };
+    let url = dashboard.map(|it| (it.url(), tokio::spawn(it.serve(server.clone(), &host))).0);
     let agents =
         run::start(&Fleet::parse(FLEET, ".".as_ref())?, Hardware::Simulated, || Ok(host.clone()), &broker).await?;
     let (client, task) = (Client::connect(&broker).await?, Task::parse(MISSION)?);
@@ -52,10 +54,10 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     } else {
         output::line(format!("\n{}", tables::leaves(&record)))
     }
-    if options.keep {
+    if let Some(url) = url {
         let terminated = termination()?;
         say(format!(
-            "\nStill running; stop with Ctrl-C. In another terminal, try:\n\n    export AGENT_TK_BROKER={broker}"
+            "\nStill running; stop with Ctrl-C. The dashboard is at {url}\nIn another terminal, try:\n\n    export AGENT_TK_BROKER={broker}"
         ));
         say("    agent-tk agents\n    agent-tk delegate examples/inspect.yaml --wait".into());
         terminated.await;

@@ -1,9 +1,11 @@
-//! MQTT services that delegate tasks to agent-tk agents, a client for them, and a broker to embed.
+//! MQTT services that delegate tasks to agent-tk agents, a client for them, a dashboard, and a broker to embed.
 //!
 //! The server is an agent that only delegates, with [`serve`] in front of it.
 
 pub mod broker;
 mod client;
+#[doc(hidden)]
+pub mod http;
 pub mod process;
 mod program;
 mod responder;

@@ -108,13 +108,15 @@ pub fn read_file(path: &std::path::Path) -> Result<Vec<u8>, String> {
     if bytes.len() > most { Err("it is larger than the limit of 4 MiB".into()) } else { Ok(bytes) }
 }
 
-/// Logs to stderr at the level in `AGENT_TK_LOG`, or else at `default`.
+/// Logs to stderr at the level in `AGENT_TK_LOG`, or else at `default`; as JSON if `AGENT_TK_LOG_FORMAT` is `json`.
 pub fn start_logging(default: LevelFilter) {
     let level = std::env::var("AGENT_TK_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(default);
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         .with_target(false)
         .with_ansi(std::io::stderr().is_terminal());
+    let as_json = std::env::var("AGENT_TK_LOG_FORMAT").is_ok_and(|format| format.eq_ignore_ascii_case("json"));
+    let lines = if as_json { lines.json().flatten_event(true).boxed() } else { lines.boxed() };
     let limit = (level < LevelFilter::DEBUG).then(|| RateLimit(Mutex::new((Instant::now(), 0))));
     let subscriber =
         tracing_subscriber::registry().with(Targets::new().with_target("agent_tk", level)).with(limit).with(lines);

@@ -2,7 +2,7 @@
 
 use crate::broker::{self, Supervisor};
 use crate::process::{BrokerOptions, Level, start_logging, termination};
-use crate::{Protected, serve};
+use crate::{Protected, http, serve};
 use agent_tk::tst::time::parse_duration;
 use agent_tk::{Agent, Broker, Error, Host, SERVER_NAME, Settings};
 use clap::Parser;
@@ -46,6 +46,8 @@ struct Options {
     #[arg(long, value_name = "FILTER", value_parser = filter)]
     protect: Vec<String>,
     #[command(flatten)]
+    http: http::Options,
+    #[command(flatten)]
     broker: BrokerOptions,
 }
 
@@ -82,6 +84,7 @@ pub fn main() -> ExitCode {
 
 async fn run(options: Options) -> anyhow::Result<()> {
     let terminated = termination()?;
+    let dashboard = options.http.bind().await?;
     let host = Host::open(&options.data_dir)?;
     let (broker, embedded) = choose_broker(&options).await?;
     let mut settings = Settings::default();
@@ -91,6 +94,10 @@ async fn run(options: Options) -> anyhow::Result<()> {
     let agent = Agent::builder(SERVER_NAME).requester_only().settings(settings).host(&host).start(&broker).await?;
     let protected = Protected::new(Protected::DEVICES.map(String::from).into_iter().chain(options.protect));
     host.spawn(serve(agent.clone(), protected)?);
+    if let Some(dashboard) = dashboard {
+        tracing::info!("the dashboard is at {}", dashboard.url());
+        tokio::spawn(dashboard.serve(agent.clone(), &host));
+    }
     tracing::info!("taking tasks on delegation_server/delegate; missions are kept in {}", options.data_dir.display());
     let supervised = async {
         match embedded {

@@ -3,7 +3,7 @@
 use crate::services::{self, SERVICES};
 use crate::{EVENTS_TOPIC, TOPIC_ROOT};
 use agent_tk::runtime::{Connection, Publication};
-use agent_tk::{Agent, Error, MissionRecord};
+use agent_tk::{Agent, Error, MissionRecord, MissionState};
 use std::sync::Arc;
 use tokio::sync::{Semaphore, broadcast::error::RecvError};
 
@@ -108,16 +108,15 @@ fn answer(agent: &Agent, request: Publication, protected: &Protected, large: &Ar
 }
 
 fn announce(agent: &Agent, record: &MissionRecord) {
-    if record.ended || record.state == agent_tk::MissionState::InDoubt {
-        let level_up = !matches!(record.state, agent_tk::MissionState::Succeeded | agent_tk::MissionState::Cancelled);
-        if level_up {
-            tracing::info!(mission = %record.id, "{}: {}", record.state, record.message.escape_debug());
-        } else {
-            tracing::debug!(mission = %record.id, "{}", record.state);
-        }
+    let (state, went_well) = (record.state, matches!(record.state, MissionState::Succeeded | MissionState::Cancelled));
+    if (record.ended && !went_well) || state == MissionState::InDoubt {
+        tracing::info!(mission = %record.id, %state, "{state}: {}", record.message.escape_debug());
+    } else {
+        tracing::debug!(mission = %record.id, %state, "{state}");
     }
     // Events are a convenience: `status` has whatever a listener misses.
-    let _ = agent.connection().publish(json(EVENTS_TOPIC.into(), services::event(record)));
+    let event = serde_json::to_vec(&services::event(record)).unwrap_or_default();
+    let _ = agent.connection().publish(json(EVENTS_TOPIC.into(), event));
 }
 
 fn json(topic: String, payload: Vec<u8>) -> Publication {

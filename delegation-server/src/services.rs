@@ -1,14 +1,15 @@
 //! The services: JSON in, JSON out. They know nothing of the transport.
 
 use agent_tk::tst::{MAX_BYTES, TaskType, document, nearest};
-use agent_tk::{Agent, Delegation, Error, MissionRecord, MissionState, Name, Resolution, Uuid};
+use agent_tk::{Agent, Delegation, Error, MissionRecord, MissionState, Name, Resolution, Task, Uuid};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{json, value::RawValue};
-use std::{collections::BTreeMap, pin::Pin};
+use std::{borrow::Cow, collections::BTreeMap, pin::Pin};
 
 /// Each service with the fields of its request.
-pub(crate) const SERVICES: [(&str, &[&str]); 8] = [
+pub(crate) const SERVICES: [(&str, &[&str]); 9] = [
     ("delegate", &["task_type", "task_description", "id", "wait", "dry_run"]),
+    ("check", &["task_type", "task_description"]),
     ("status", &["id", "offset", "limit"]),
     ("cancel", &["id"]),
     ("pause", &["id"]),
@@ -17,6 +18,9 @@ pub(crate) const SERVICES: [(&str, &[&str]); 8] = [
     ("drain", &["agent", "resume"]),
     ("agents", &[]),
 ];
+
+/// The services that change nothing and ask no agent.
+pub(crate) const READING: [&str; 3] = ["check", "status", "agents"];
 
 const DEFAULT_PAGE: usize = 50;
 
@@ -39,9 +43,14 @@ pub(crate) fn refusal(message: &str) -> Vec<u8> {
     write(false, json!({"message": message}))
 }
 
-/// A mission's event, or its record for a service that only looks at it.
-pub(crate) fn event(record: &MissionRecord) -> Vec<u8> {
-    write(!matches!(record.state, MissionState::Rejected | MissionState::Failed), record)
+/// Whether a reply of [`call`] or [`refusal`] has `success: true`.
+pub(crate) fn succeeded(reply: &[u8]) -> bool {
+    reply.starts_with(br#"{"success":true"#)
+}
+
+/// A mission's event.
+pub(crate) fn event(record: &MissionRecord) -> impl Serialize {
+    WithSuccess { success: !matches!(record.state, MissionState::Rejected | MissionState::Failed), body: record }
 }
 
 fn write(success: bool, body: impl Serialize) -> Vec<u8> {
@@ -55,8 +64,15 @@ fn start(agent: &Agent, service: &str, payload: &[u8]) -> Result<Reply, String> 
     let text = document::text(payload).map_err(|invalid| format!("the request is {invalid}"))?;
     let request = Request::read(service, &text)?;
     let applied = |record| write(true, record);
+    let ordered = |order: String| {
+        move |record: MissionRecord| {
+            tracing::info!(mission = %record.id, state = %record.state, "an operator's {order} is applied");
+            write(true, record)
+        }
+    };
     Ok(match service {
         "delegate" => return delegate(agent, &request),
+        "check" => Box::pin(std::future::ready(check(&request)?)),
         "status" => match request.optional::<String>("id")? {
             Some(id) => then(agent.status(&id), applied),
             None => {
@@ -67,15 +83,15 @@ fn start(agent: &Agent, service: &str, payload: &[u8]) -> Result<Reply, String> 
                 })
             }
         },
-        "cancel" => then(agent.cancel(&request.required::<String>("id")?), applied),
-        "pause" => then(agent.pause(&request.required::<String>("id")?), applied),
-        "resume" => then(agent.resume(&request.required::<String>("id")?), applied),
+        "cancel" => then(agent.cancel(&request.required::<String>("id")?), ordered(service.into())),
+        "pause" => then(agent.pause(&request.required::<String>("id")?), ordered(service.into())),
+        "resume" => then(agent.resume(&request.required::<String>("id")?), ordered(service.into())),
         "resolve" => {
             let word: Resolution =
                 request.word("outcome")?.ok_or("`outcome` is missing; it is \"done\", \"retry\" or \"fail\"")?;
             then(
                 agent.resolve(&request.required::<String>("id")?, word, request.optional::<String>("path")?.as_deref()),
-                applied,
+                ordered(format!("resolution as {word}")),
             )
         }
         "drain" => {
@@ -107,12 +123,8 @@ enum Wait {
 }
 
 fn delegate(agent: &Agent, request: &Request<'_>) -> Result<Reply, String> {
-    let description = request.0.get("task_description").ok_or("`task_description` is missing")?.get();
-    let quoted = description.starts_with('"').then(|| request.required::<String>("task_description")).transpose()?;
-    let task = document::parse(quoted.as_deref().unwrap_or(description))
-        .map_err(|invalid| format!("`task_description`: {invalid}"))?;
-    let task_type =
-        request.optional::<String>("task_type")?.map_or_else(|| Ok(TaskType::of(&task)), |name| name.parse())?;
+    let task = document::parse(&request.description()?).map_err(|invalid| format!("`task_description`: {invalid}"))?;
+    let task_type = request.task_type()?.unwrap_or_else(|| TaskType::of(&task));
     let (finished, dry_run) =
         (request.word("wait")? == Some(Wait::Finished), request.optional("dry_run")?.unwrap_or(false));
     let delegation = Delegation::read(task_type, task)
@@ -130,6 +142,29 @@ fn delegate(agent: &Agent, request: &Request<'_>) -> Result<Reply, String> {
             record,
         )
     }))
+}
+
+/// Reads a task as `delegate` would, and gives each mistake its line.
+fn check(request: &Request<'_>) -> Result<Vec<u8>, String> {
+    let (text, task_type) = (request.description()?, request.task_type()?);
+    let now = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    let read = |task| Task::read(task_type.unwrap_or_else(|| TaskType::of(&task)), task, now);
+    Ok(match document::parse(&text).and_then(read) {
+        Ok(task) => {
+            let (task_type, leaves) = (task.task_type().as_str(), task.tree().leaves(0).count());
+            write(true, json!({"message": "", "task_type": task_type, "leaves": leaves, "errors": []}))
+        }
+        Err(invalid) => {
+            // Finding a line reads the text again, so a long text gets lines for its first mistakes only.
+            let located = (MAX_BYTES / 16 / text.len().max(1)).max(1);
+            let errors = invalid.problems().iter().enumerate().map(|(index, problem)| {
+                let find = || (index < located).then(|| document::line_of(&text, &problem.pointer)).flatten();
+                let line = problem.position.map(|(line, _)| line).or_else(find);
+                json!({"line": line, "pointer": problem.pointer, "message": problem.message})
+            });
+            write(false, json!({"message": invalid.to_string(), "errors": errors.collect::<Vec<_>>()}))
+        }
+    })
 }
 
 /// A request's fields, still unread. `null` counts as absent.
@@ -160,6 +195,16 @@ impl<'a> Request<'a> {
             Some((key, near)) => Err(format!("unknown field `{key}`; did you mean `{near}`?")),
             None => Ok(request),
         }
+    }
+
+    /// The task's text, whether it came as JSON or in a string.
+    fn description(&self) -> Result<Cow<'a, str>, String> {
+        let written = self.0.get("task_description").copied().ok_or("`task_description` is missing")?.get();
+        if written.starts_with('"') { self.required("task_description").map(Cow::Owned) } else { Ok(written.into()) }
+    }
+
+    fn task_type(&self) -> Result<Option<TaskType>, String> {
+        self.optional::<String>("task_type")?.map(|name| name.parse()).transpose()
     }
 
     fn optional<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, String> {

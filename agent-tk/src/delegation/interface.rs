@@ -40,7 +40,6 @@ pub enum Input {
 
 /// Something for the driver to do.
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "most are messages")]
 pub enum Effect {
     /// Publish this. It may be lost.
     Send(Envelope),
@@ -177,6 +176,7 @@ pub enum Answer {
 
 /// A mission's record, or where it is. Ended missions are kept on disk only.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "it lives only until it is read")]
 pub enum Source {
     /// The record.
     Live(MissionRecord),
@@ -199,7 +199,8 @@ impl Source {
     /// A page of these records, without their leaves.
     pub fn page(sources: Vec<Self>, total: usize, load: impl Fn(&str) -> Option<Vec<u8>>) -> MissionPage {
         let records = sources.into_iter().filter_map(|source| source.read(&load).ok());
-        MissionPage { missions: records.map(|record| MissionRecord { leaves: Vec::new(), ..record }).collect(), total }
+        let summary = |record| MissionRecord { leaves: Vec::new(), branches: Vec::new(), ..record };
+        MissionPage { missions: records.map(summary).collect(), total }
     }
 }
 

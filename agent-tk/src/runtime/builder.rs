@@ -2,7 +2,7 @@
 
 use super::agent::{Agent, Shared};
 use super::driver::{Command, Driver, publication};
-use super::{Broker, Connection, Host, wall_clock};
+use super::{Broker, Connection, Host, tracking, wall_clock};
 use crate::delegation::{Boot, Config, Input, Node};
 use crate::knowledge::{Local, Pattern};
 use crate::{Error, FactKey, Knowledge, LiveState, Name, Platform, Platforms, Point, Settings, State};
@@ -161,6 +161,11 @@ impl AgentBuilder {
         let (exit, exited) = watch::channel(None);
         let (state, events) = (LiveState::new(state), Default::default());
         let agent = Agent::new(Shared { name, state, knowledge, connection, commands, events, exited });
+        if self.takes_work {
+            let (state, connection) = (agent.state().clone(), agent.connection().clone());
+            let calls = connection.subscribe(&[tracking::TOPIC], false)?;
+            host.spawn(tracking::report(agent.name().clone(), state, platforms.travel().cloned(), connection, calls));
+        }
         let driver = Driver::new(node, agent.unowned(), platforms, journal, adapters)?;
         host.spawn(async move {
             let outcome = driver.run(first, inbox).await;

@@ -96,6 +96,12 @@ impl Host {
         self.0.handle.spawn(task)
     }
 
+    /// From now on tells `timer`, on the thread that writes, how long each write to the disk took. Only the first counts.
+    #[doc(hidden)]
+    pub fn time_syncs(&self, timer: impl Fn(std::time::Duration) + Send + Sync + 'static) {
+        let _ = self.0.store.timer.set(Box::new(timer));
+    }
+
     pub(super) fn handle(&self) -> &Handle {
         &self.0.handle
     }

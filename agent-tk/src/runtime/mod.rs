@@ -16,6 +16,8 @@ mod seal;
 mod store;
 #[cfg(feature = "tls")]
 mod tls;
+#[doc(hidden)]
+pub mod tracking;
 
 pub use agent::{Agent, Delegation, Mission};
 pub use broker::Broker;

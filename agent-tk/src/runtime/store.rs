@@ -6,7 +6,7 @@ use crate::delegation::Write;
 use serde::de::DeserializeOwned;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::{thread, time::Duration};
 use tokio::sync::oneshot;
 
@@ -14,6 +14,9 @@ use tokio::sync::oneshot;
 const TIDY_DELAY: Duration = Duration::from_secs(1);
 
 type Done = Box<dyn FnOnce(Result<(), Error>) + Send>;
+
+/// Is told how long each write and sync took.
+pub(super) type SyncTimer = Arc<OnceLock<Box<dyn Fn(Duration) + Send + Sync>>>;
 
 struct Commit {
     prefix: Arc<str>,
@@ -25,6 +28,7 @@ struct Commit {
 pub(super) struct Store {
     path: PathBuf,
     db: sled::Db,
+    pub timer: SyncTimer,
     writer: Option<(mpsc::Sender<Commit>, thread::JoinHandle<()>)>,
 }
 
@@ -35,9 +39,12 @@ impl Store {
         let fail = |cause: String| Error::Store { path: name.clone(), cause };
         let folder = path.map_or_else(Folder::temporary, Folder::open).map_err(fail)?;
         let (db, (commits, queue), path) = (folder.db.clone(), mpsc::channel(), name.clone());
-        let writer = thread::Builder::new().name("agent-tk-store".into()).spawn(move || write(folder, &queue, &path));
+        let timer = SyncTimer::default();
+        let told = timer.clone();
+        let writer = thread::Builder::new().name("agent-tk-store".into());
+        let writer = writer.spawn(move || write(folder, &queue, &path, &told));
         let writer = Some((commits, writer.map_err(|cause| fail(cause.to_string()))?));
-        Ok(Arc::new(Self { path: name, db, writer }))
+        Ok(Arc::new(Self { path: name, db, timer, writer }))
     }
 
     /// The keys that start with `prefix`.
@@ -112,7 +119,7 @@ impl Shelf {
 }
 
 /// After one failure every commit fails: what is in memory is then ahead of the disk, and must not be acted on.
-fn write(mut folder: Folder, queue: &mpsc::Receiver<Commit>, path: &Path) {
+fn write(mut folder: Folder, queue: &mpsc::Receiver<Commit>, path: &Path, timer: &SyncTimer) {
     let mut health = Ok(());
     while let Ok(first) = queue.recv() {
         let mut group = vec![first];
@@ -128,6 +135,7 @@ fn write(mut folder: Folder, queue: &mpsc::Receiver<Commit>, path: &Path) {
         for Commit { prefix, writes, .. } in &mut group {
             changes.extend(writes.drain(..).map(|Write { key, value }| (format!("{prefix}{key}"), value)));
         }
+        let began = std::time::Instant::now();
         health = health.and_then(|()| {
             let stored = std::panic::AssertUnwindSafe(|| {
                 folder.seal.commit(&folder.db, changes).map_err(|cause| cause.to_string()).and_then(|()| folder.sync())
@@ -136,5 +144,6 @@ fn write(mut folder: Folder, queue: &mpsc::Receiver<Commit>, path: &Path) {
             stored.map_err(|cause| Error::Store { path: path.into(), cause: format!("cannot be written: {cause}") })
         });
         group.into_iter().filter_map(|commit| commit.done).for_each(|done| done(health.clone()));
+        timer.get().into_iter().for_each(|tell| tell(began.elapsed()));
     }
 }

@@ -30,6 +30,7 @@ mod damage;
 mod devices;
 mod disks;
 mod faults;
+mod http;
 mod library;
 mod load;
 mod pins;

@@ -2,7 +2,7 @@
 
 use super::mission::{LotState, Mission, Stage, Trace};
 use crate::tst::NodeId;
-use crate::{LeafRecord, LeafState, MissionRecord, MissionState, Name};
+use crate::{Branch, LeafRecord, LeafState, MissionRecord, MissionState, Name};
 use std::{collections::BTreeSet, time::Duration};
 
 impl LotState {
@@ -55,6 +55,7 @@ impl Mission {
             offers: self.status.offers.clone(),
             declines: self.status.declines.clone(),
             leaves: Vec::new(),
+            branches: Vec::new(),
             submitted_at: self.head.submitted.as_secs_f64(),
             elapsed_s: self.age.at(now).as_secs_f64(),
             tree: None,
@@ -63,7 +64,10 @@ impl Mission {
 
     pub fn record(&self, with_tree: bool, now: Duration) -> MissionRecord {
         let leaves = self.head.tree.leaves(0).filter_map(|leaf| self.leaf(leaf)).collect();
-        MissionRecord { leaves, tree: with_tree.then(|| self.head.tree.to_value(0)), ..self.summary(now) }
+        let tree = &self.head.tree;
+        let branch = |at| Branch { path: tree.path(at), name: tree[at].name.clone(), label: tree[at].label.clone() };
+        let branches = tree.subtree(0).filter(|&node| !tree[node].kind.is_leaf()).map(branch).collect();
+        MissionRecord { leaves, branches, tree: with_tree.then(|| tree.to_value(0)), ..self.summary(now) }
     }
 
     /// What has changed since the last event, if anything has.

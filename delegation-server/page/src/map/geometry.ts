@@ -1,0 +1,42 @@
+// Points in the two frames, and how they map to Leaflet's latitude and longitude.
+
+import type { Point } from "../types";
+
+export type Frame = "geographic" | "indoor";
+
+const METRES_PER_DEGREE = 111_195;
+
+export function frameOf(point: Point): Frame {
+  return "x" in point ? "indoor" : "geographic";
+}
+
+export function heightOf(point: Point): number {
+  return "x" in point ? point.z : point.altitude;
+}
+
+/** North, then east. */
+export function toMap(point: Point): [number, number] {
+  return "x" in point ? [point.y, point.x] : [point.latitude, point.longitude];
+}
+
+/** Rounded to about a centimetre. */
+export function fromMap(north: number, east: number, frame: Frame): Point {
+  return frame === "indoor"
+    ? { x: Number(east.toFixed(2)), y: Number(north.toFixed(2)), z: 0 }
+    : { latitude: Number(north.toFixed(7)), longitude: Number(east.toFixed(7)), altitude: 0 };
+}
+
+export function atHeight(point: Point, height: number): Point {
+  return "x" in point ? { ...point, z: height } : { ...point, altitude: height };
+}
+
+/** Where `point` is after `seconds` at this many metres a second east, north and up. */
+export function advance(point: Point, [east, north, up]: [number, number, number], seconds: number): Point {
+  if ("x" in point) return { x: point.x + east * seconds, y: point.y + north * seconds, z: point.z + up * seconds };
+  const degrees = seconds / METRES_PER_DEGREE;
+  return {
+    latitude: point.latitude + north * degrees,
+    longitude: point.longitude + (east * degrees) / Math.cos((point.latitude * Math.PI) / 180),
+    altitude: point.altitude + up * seconds,
+  };
+}

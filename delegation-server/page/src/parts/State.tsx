@@ -1,0 +1,19 @@
+// The state of a mission, a node or an agent, as a shape, a word and a colour.
+
+import type { JSX } from "preact";
+import { words } from "../format";
+import type { Agent } from "../types";
+import { Icon, type IconName } from "./Icon";
+
+export function State({ state }: { state: IconName }): JSX.Element {
+  return (
+    <span class={`state ${state}`}>
+      <Icon name={state} />
+      {words(state)}
+    </span>
+  );
+}
+
+export function AgentState({ agent }: { agent: Agent }): JSX.Element {
+  return <State state={!agent.online ? "offline" : agent.drained ? "drained" : "online"} />;
+}

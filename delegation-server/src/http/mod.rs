@@ -1,0 +1,124 @@
+//! The dashboard, the HTTP API and the metrics. It is not a stable interface for Rust.
+//!
+//! All of it runs on the caller's runtime, away from the event loop that holds the auctions. That loop only answers
+//! requests and puts events in a queue that never waits.
+
+mod access;
+mod api;
+mod feed;
+mod listener;
+mod metrics;
+mod options;
+mod page;
+mod relay;
+
+pub use options::Options;
+
+use access::Rules;
+use agent_tk::{Agent, Error, Host};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use page::Backdrop;
+use std::{net::SocketAddr, sync::Arc};
+use tokio::{net::TcpListener, sync::Semaphore};
+
+/// A port that is taken, and what is to be served on it.
+pub struct Dashboard {
+    listener: TcpListener,
+    address: SocketAddr,
+    rules: Rules,
+    backdrop: Backdrop,
+}
+
+/// What the handlers share.
+struct Server {
+    agent: Agent,
+    rules: Rules,
+    backdrop: Backdrop,
+    feed: feed::Handle,
+    relay: Arc<relay::Relay>,
+    metrics: Arc<metrics::Metrics>,
+    large_requests: Semaphore,
+}
+
+type Shared = axum::extract::State<Arc<Server>>;
+
+impl Dashboard {
+    /// On loopback, with no token.
+    pub async fn on_a_free_port() -> Result<Self, Error> {
+        Self::bind(([127, 0, 0, 1], 0).into(), Rules::default(), Backdrop::default()).await
+    }
+
+    async fn bind(address: SocketAddr, rules: Rules, backdrop: Backdrop) -> Result<Self, Error> {
+        let failed = |cause| Error::Refused(format!("cannot serve HTTP on {address}: {cause}"));
+        let listener = TcpListener::bind(address).await.map_err(failed)?;
+        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, rules, backdrop })
+    }
+
+    /// Where a browser on this machine finds it.
+    pub fn url(&self) -> String {
+        if self.address.ip().is_unspecified() {
+            format!("http://localhost:{}/", self.address.port())
+        } else {
+            format!("http://{}/", self.address)
+        }
+    }
+
+    /// Counts `agent`'s missions from now on. The future serves for ever.
+    pub fn serve(self, agent: Agent, host: &Host) -> impl Future<Output = ()> + use<> {
+        let Self { listener, rules, backdrop, .. } = self;
+        let (metrics, relay) = (Arc::new(metrics::Metrics::new(host)), Arc::new(relay::Relay::new(&agent)));
+        let (feed, feeding) = feed::start(agent.clone(), metrics.clone(), relay.clone());
+        let large_requests = Semaphore::new(api::MAX_LARGE);
+        let server = Arc::new(Server { agent, rules, backdrop, feed, relay, metrics, large_requests });
+        let guarded = axum::Router::new()
+            .route("/api/session", get(page::session))
+            .route("/api/floor-plan", get(page::floor_plan))
+            .route("/api/events", get(feed::stream))
+            .route("/api/fleet/:service", post(relay::ask_all))
+            .route("/api/agents/:agent/:service", post(relay::ask_one))
+            .route("/api/:service", get(api::get).post(api::post))
+            .route("/metrics", get(metrics::scrape))
+            .route_layer(axum::middleware::from_fn_with_state(server.clone(), access::authorize));
+        let router = page::files()
+            .route("/healthz", get(metrics::health))
+            .merge(guarded)
+            .fallback(async || {
+                Refusal::new(StatusCode::NOT_FOUND, "nothing is here; /api/openapi.json lists the paths")
+            })
+            .method_not_allowed_fallback(async || {
+                Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes another method; see /api/openapi.json")
+            })
+            .layer(axum::middleware::from_fn_with_state(server.clone(), access::screen))
+            .with_state(server);
+        async move {
+            tokio::join!(listener::serve(listener, router), feeding);
+        }
+    }
+}
+
+/// A request that is not run, in the form of a service's refusal.
+struct Refusal(StatusCode, String);
+
+impl Refusal {
+    fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self(status, message.into())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let challenge = (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (challenge, json(self.0, crate::services::refusal(&self.1))).into_response()
+    }
+}
+
+/// A service's reply, with the status that goes with its `success`.
+fn reply(success: bool, body: Vec<u8>) -> Response {
+    json(if success { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY }, body)
+}
+
+fn json(status: StatusCode, body: Vec<u8>) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+}
