@@ -36,6 +36,7 @@ mod execution;
 pub mod knowledge;
 mod mission;
 pub mod platform;
+pub mod policy;
 mod resources;
 pub mod runtime;
 pub mod state;

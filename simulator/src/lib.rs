@@ -6,6 +6,7 @@
 
 pub mod faults;
 mod mission;
+mod trial;
 #[doc(hidden)]
 pub mod world;
 

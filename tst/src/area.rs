@@ -57,6 +57,12 @@ impl Area {
         flat.polygon.centroid().map_or(self.corners[0], |centre| flat.point(centre.0))
     }
 
+    /// Whether `point`, which is in the same frame, lies within the outline at any height.
+    pub fn contains(&self, point: &Point) -> bool {
+        let flat = self.turned(Coord { x: 1.0, y: 0.0 });
+        geo::Contains::contains(&flat.polygon, &flat.coord(point))
+    }
+
     /// The size in square metres.
     pub fn square_metres(&self) -> f64 {
         self.turned(Coord { x: 1.0, y: 0.0 }).polygon.unsigned_area()

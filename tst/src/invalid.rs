@@ -35,7 +35,8 @@ impl Invalid {
         self.more
     }
 
-    pub(crate) fn at(pointer: &str, message: impl Into<String>) -> Self {
+    #[doc(hidden)]
+    pub fn at(pointer: &str, message: impl Into<String>) -> Self {
         let mut invalid = Self::default();
         invalid.add(pointer, message);
         invalid
@@ -45,7 +46,8 @@ impl Invalid {
         Self { problems: vec![Problem { pointer: String::new(), message, position }], more: 0 }
     }
 
-    pub(crate) fn add(&mut self, pointer: &str, message: impl Into<String>) {
+    #[doc(hidden)]
+    pub fn add(&mut self, pointer: &str, message: impl Into<String>) {
         if self.problems.len() < MAX_PROBLEMS {
             self.problems.push(Problem { pointer: pointer.into(), message: message.into(), position: None });
         } else {
@@ -54,11 +56,13 @@ impl Invalid {
     }
 
     /// Keeps the error of `result`, so that reading goes on to the next fault.
-    pub(crate) fn note<T>(&mut self, pointer: &str, result: Result<T, String>) -> Option<T> {
+    #[doc(hidden)]
+    pub fn note<T>(&mut self, pointer: &str, result: Result<T, String>) -> Option<T> {
         result.map_err(|message| self.add(pointer, message)).ok()
     }
 
-    pub(crate) fn or<T>(self, value: T) -> Result<T, Self> {
+    #[doc(hidden)]
+    pub fn or<T>(self, value: T) -> Result<T, Self> {
         if self.problems.is_empty() { Ok(value) } else { Err(self) }
     }
 }
@@ -95,7 +99,7 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 }
 
 /// A value as a message quotes it: short, whatever its size.
-pub(crate) fn quote(value: &Value) -> String {
+pub fn quote(value: &Value) -> String {
     match value {
         Value::Array(_) => "a list".into(),
         Value::Object(_) => "an object".into(),
@@ -107,19 +111,19 @@ pub(crate) fn quote(value: &Value) -> String {
 }
 
 /// The pointer of `key` under `parent`.
-pub(crate) fn child(parent: &str, key: &str) -> String {
+pub fn child(parent: &str, key: &str) -> String {
     format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 
 /// Whether two keys or names are the same but for letter case and `-` against `_`.
-pub(crate) fn same_word(a: &str, b: &str) -> bool {
+pub fn same_word(a: &str, b: &str) -> bool {
     let fold = |c: u8| if c == b'_' { b'-' } else { c.to_ascii_lowercase() };
     a.len() == b.len() && a.bytes().map(fold).eq(b.bytes().map(fold))
 }
 
 /// An object being read, with its place. Keys match by [`same_word`], and `null` counts as absent.
 #[derive(Clone, Copy)]
-pub(crate) struct Fields<'a> {
+pub struct Fields<'a> {
     pub map: &'a Map<String, Value>,
     pub pointer: &'a str,
 }
@@ -198,27 +202,27 @@ impl<'a> Fields<'a> {
     }
 }
 
-pub(crate) fn object(value: &Value) -> Result<&Map<String, Value>, String> {
+pub fn object(value: &Value) -> Result<&Map<String, Value>, String> {
     value.as_object().ok_or_else(|| format!("expected an object, found {}", quote(value)))
 }
 
-pub(crate) fn list(value: &Value) -> Result<&[Value], String> {
+pub fn list(value: &Value) -> Result<&[Value], String> {
     value.as_array().map(Vec::as_slice).ok_or_else(|| format!("expected a list, found {}", quote(value)))
 }
 
 /// A number, bare or quoted.
-pub(crate) fn number(value: &Value) -> Result<f64, String> {
+pub fn number(value: &Value) -> Result<f64, String> {
     let read = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
     read.filter(|n: &f64| n.is_finite()).ok_or_else(|| format!("expected a number, found {}", quote(value)))
 }
 
-pub(crate) fn flag(value: &Value) -> Result<bool, String> {
+pub fn flag(value: &Value) -> Result<bool, String> {
     let read = value.as_bool().or_else(|| value.as_str()?.trim().to_ascii_lowercase().parse().ok());
     read.ok_or_else(|| format!("expected true or false, found {}", quote(value)))
 }
 
 /// A name or label. YAML reads `label: 7` as a number, so numbers count.
-pub(crate) fn word(value: &Value) -> Result<String, String> {
+pub fn word(value: &Value) -> Result<String, String> {
     match value {
         Value::String(text) if text.len() > 256 => Err("longer than the limit of 256 bytes".into()),
         Value::String(text) => Ok(text.trim().to_owned()),

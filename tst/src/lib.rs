@@ -24,7 +24,8 @@ mod condition;
 pub mod document;
 mod geojson;
 mod goal;
-mod invalid;
+#[doc(hidden)]
+pub mod invalid;
 mod leaf;
 mod motion;
 mod point;

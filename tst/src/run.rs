@@ -179,11 +179,15 @@ impl Run {
         let known = self.tree[0].children.len();
         self.frames.resize(tree.len(), Frame::default());
         (self.tree, self.split, self.now) = (tree.clone(), split, now);
-        let root = &self.frames[0];
-        if root.phase == Phase::Inner && !root.stopping && root.settled.is_none() {
+        let Frame { phase, stopping, settled, .. } = self.frames[0];
+        if phase == Phase::Inner {
             for &child in &tree[0].children[known..] {
                 self.frames[0].count += 1;
                 self.enter(child);
+                // So it would be if the child had been there from the start, as it is when the run is replayed.
+                if stopping || settled.is_some() {
+                    self.halt(child);
+                }
             }
             self.settle();
         }

@@ -1,12 +1,16 @@
 //! The invariants. The checkers see only what really happened: messages sent and leaves that acted.
 
-use super::workload::ACTIONS;
 use crate::world::{Act, Happening, Pid};
 use agent_tk::delegation::{LeafId, LeafResult};
-use agent_tk::{MissionRecord, MissionState, Uuid};
+use agent_tk::tst::{Kind, OnLeaseLoss};
+use agent_tk::{Action, MissionRecord, MissionState, Platforms, Task, Uuid};
 use agent_tk_proto::Message;
 use agent_tk_proto::wire::Want;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+/// The label of both leaves of an operator's random delivery.
+pub(crate) const DELIVERY: &str = "parcel";
 
 /// A promise of the protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -41,35 +45,76 @@ pub struct Violation {
     pub detail: String,
 }
 
+/// What must hold of a mission, beyond what its leaves' parameters say.
 #[derive(Default)]
-pub(super) struct Checkers {
+struct Terms {
+    /// The leaves that have all succeeded if it has.
+    needed: Vec<String>,
+    /// Some of its leaves may start after their lease.
+    overruns: bool,
+    /// How often the operator has sent a `resolve`.
+    resolves: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Checkers {
     pub violations: Vec<Violation>,
     pub marks: BTreeMap<&'static str, u64>,
-    /// For each mission, by the prefix of its labels, how often the operator has sent a `resolve`.
-    pub resolves: BTreeMap<String, u32>,
+    /// Each process's adapters, and actions that count instead of theirs.
+    pub platforms: Vec<Option<Arc<Platforms>>>,
+    pub true_actions: Vec<Action>,
+    /// Whether leaves are the random workload's: labelled `m7-…` in mission 7, with parameters for the checkers.
+    pub annotated: bool,
+    /// By the first word of their leaves' names.
+    terms: BTreeMap<String, Terms>,
+    tags: BTreeMap<Uuid, String>,
     starts_by_key: BTreeMap<String, (u32, Pid)>,
     starts_by_label: BTreeMap<(String, String), u32>,
     grants: BTreeMap<(Uuid, u32), BTreeSet<u64>>,
-    acting: BTreeMap<(Pid, LeafId), Act>,
+    acting: BTreeMap<(Pid, LeafId), (String, Action)>,
     succeeded: BTreeSet<String>,
-    states: BTreeMap<Uuid, MissionRecord>,
-}
-
-/// An action's repeatability, resources and need of the lift. A vehicle's leaves all take the default resource.
-fn traits(act: &Act) -> (bool, &'static [&'static str], bool) {
-    let name = act.execution.leaf.name();
-    let known = ACTIONS
-        .iter()
-        .find(|(other, ..)| *other == name)
-        .map(|&(_, repeatable, resources, lift)| (repeatable, resources, lift));
-    known.unwrap_or((!matches!(name, "pick-up" | "drop-off"), &["default"], false))
-}
-
-fn label(act: &Act) -> &str {
-    act.execution.leaf.label().unwrap_or_default()
+    /// Each mission's state, and whether it has ended.
+    states: BTreeMap<Uuid, (MissionState, bool)>,
 }
 
 impl Checkers {
+    /// Takes on a mission of the random workload.
+    pub fn expect_annotated(&mut self, id: Uuid, needed: Vec<String>) {
+        let tag = format!("m{}", self.tags.len());
+        self.terms.insert(tag.clone(), Terms { needed, ..Terms::default() });
+        self.tags.insert(id, tag);
+    }
+
+    /// Takes on any mission. A team's part of it runs under another id, so with teams no leaf is counted on.
+    pub fn expect(&mut self, id: Uuid, task: &Task, has_teams: bool) {
+        let (tree, tag) = (task.tree(), id.simple().to_string());
+        let nodes = || tree.subtree(0).map(|node| &tree[node]);
+        let is_plain = |kind: &Kind| kind.is_leaf() || matches!(kind, Kind::Seq | Kind::Conc { stop_on_first: false });
+        let counts = !has_teams && nodes().all(|node| is_plain(&node.kind));
+        let needed = nodes().filter(|node| counts && node.kind.is_action() && node.name != "pick-up");
+        let needed = needed.map(|node| format!("{tag}-{}", node.label.as_ref().unwrap_or(&node.name))).collect();
+        let overruns = nodes().any(|node| node.kind == Kind::Finally || node.on_lease_loss == Some(OnLeaseLoss::Finish));
+        self.terms.insert(tag.clone(), Terms { needed, overruns, resolves: 0 });
+        self.tags.insert(id, tag);
+    }
+
+    pub fn resolved(&mut self, id: Uuid) {
+        self.mark("resolve");
+        self.tags.get(&id).and_then(|tag| self.terms.get_mut(tag)).into_iter().for_each(|terms| terms.resolves += 1);
+    }
+
+    fn name(&self, act: &Act) -> String {
+        let leaf = &act.execution.leaf;
+        match leaf.label() {
+            label if self.annotated => label.unwrap_or_default().into(),
+            label => format!("{}-{}", act.execution.id.mission().simple(), label.unwrap_or(leaf.name())),
+        }
+    }
+
+    fn terms_of(&self, name: &str) -> Option<&Terms> {
+        self.terms.get(name.split('-').next()?)
+    }
+
     pub fn mark(&mut self, what: &'static str) {
         *self.marks.entry(what).or_default() += 1;
     }
@@ -80,8 +125,9 @@ impl Checkers {
         }
     }
 
-    fn resolves_of(&self, label: &str) -> u32 {
-        label.split('-').next().and_then(|mission| self.resolves.get(mission)).copied().unwrap_or(0)
+    /// A team's part of a mission has no terms, so any `resolve` may have been meant for it.
+    fn resolves_of(&self, name: &str) -> u32 {
+        self.terms_of(name).map_or_else(|| self.terms.values().map(|terms| terms.resolves).sum(), |it| it.resolves)
     }
 
     pub fn observe(&mut self, pid: Pid, happening: &Happening) {
@@ -91,7 +137,7 @@ impl Checkers {
             Happening::Ended(act, result) => {
                 self.acting.remove(&(pid, act.execution.id));
                 if *result == Some(LeafResult::Succeeded) && act.execution.leaf.name() != "pick-up" {
-                    self.succeeded.insert(label(act).into());
+                    self.succeeded.insert(self.name(act));
                 }
             }
             Happening::Event(record) => self.told(record),
@@ -122,15 +168,18 @@ impl Checkers {
     }
 
     fn started(&mut self, pid: Pid, act: &Act) {
-        let (leaf, id, name) = (&act.execution.leaf, act.execution.id, label(act));
-        let ((repeatable, resources, lift), resolves, (lot, epoch)) = (traits(act), self.resolves_of(name), id.award());
+        let (leaf, id, name) = (&act.execution.leaf, act.execution.id, &self.name(act));
+        let declared = || self.platforms.get(pid)?.as_ref()?.action(leaf.name());
+        let action = self.true_actions.iter().find(|action| action.name == leaf.name()).or_else(declared);
+        let (action, resolves, (lot, epoch)) = (action.cloned().unwrap_or_default(), self.resolves_of(name), id.award());
 
         let (by_key, first) = self.starts_by_key.entry(act.execution.key.clone()).or_insert((0, pid));
         let by_label = self.starts_by_label.entry((name.into(), leaf.name().into())).or_default();
         (*by_key, *by_label) = (*by_key + 1, *by_label + 1);
         let (by_key, by_label, moved) = (*by_key, *by_label, *first != pid);
-        let within = by_key <= 1 + resolves && by_label <= leaf.param::<u32>("rounds").unwrap_or(1) * (1 + resolves);
-        self.require(repeatable || within, Invariant::AtMostOnce, || {
+        let in_all = !self.annotated || by_label <= leaf.param::<u32>("rounds").unwrap_or(1) * (1 + resolves);
+        let within = by_key <= 1 + resolves && in_all;
+        self.require(action.repeatable || within, Invariant::AtMostOnce, || {
             format!("{name} started {by_key} times in one round, {by_label} in all")
         });
         if by_key > 1 {
@@ -138,43 +187,48 @@ impl Checkers {
         }
 
         let grants = self.grants.get(&(id.mission(), lot)).cloned().unwrap_or_default();
-        let may_overrun = leaf.param("overruns").unwrap_or(false) || resolves > 0;
+        let may_overrun = leaf.param("overruns").unwrap_or(false)
+            || resolves > 0
+            || action.on_lease_loss == Some(OnLeaseLoss::Finish)
+            || self.terms_of(name).is_none_or(|terms| terms.overruns);
         self.require(grants.contains(&epoch), Invariant::OneGrant, || format!("{name} started with no grant"));
         self.require(grants.last() <= Some(&epoch) || may_overrun, Invariant::OneGrant, || {
             format!("{name} started after a later grant")
         });
 
-        let mut before: Vec<String> = leaf.param("after").unwrap_or_default();
+        let mut before: Vec<String> = leaf.param("after").ok().filter(|_| self.annotated).unwrap_or_default();
         before.retain(|other| !self.succeeded.contains(other));
-        let picked_up =
-            leaf.name() != "drop-off" || self.starts_by_label.contains_key(&(name.into(), "pick-up".into()));
+        let is_delivery = leaf.name() == "drop-off" && (self.annotated || leaf.label() == Some(DELIVERY));
+        let picked_up = !is_delivery || self.starts_by_label.contains_key(&(name.into(), "pick-up".into()));
         self.require(resolves > 0 || (before.is_empty() && picked_up), Invariant::Order, || {
             format!("{name} started before {before:?}")
         });
 
-        for ((other_pid, _), other) in self.acting.clone() {
-            let ((_, taken, in_lift), other_name) = (traits(&other), label(&other));
-            let clash = other_pid == pid && taken.iter().any(|resource| resources.contains(resource));
-            self.require(!clash, Invariant::Resources, || format!("{name} and {other_name} hold one resource"));
-            let excused = self.resolves_of(other_name) + resolves > 0;
-            self.require(!(lift && in_lift) || excused, Invariant::SharedLocks, || {
-                format!("{name} and {other_name} are both in the lift")
-            });
+        let share = |ours: &[String], theirs: &[String]| ours.iter().any(|it| theirs.contains(it));
+        for ((other_pid, _), (other_name, other)) in &self.acting {
+            let mut broken = |invariant, what| {
+                self.violations.push(Violation { invariant, detail: format!("{name} and {other_name} hold one {what}") })
+            };
+            if *other_pid == pid && share(&action.resources, &other.resources) {
+                broken(Invariant::Resources, "resource");
+            }
+            let excused = || self.terms.get(other_name.split('-').next()?).map(|terms| terms.resolves + resolves > 0);
+            if share(&action.shared_locks, &other.shared_locks) && excused() == Some(false) {
+                broken(Invariant::SharedLocks, "shared lock");
+            }
         }
         if leaf.name() == "dig" {
             self.mark("leaf subcontracted");
         }
-        self.acting.insert((pid, id), act.clone());
+        self.acting.insert((pid, id), (name.clone(), action));
     }
 
     fn told(&mut self, record: &MissionRecord) {
-        let Some(old) = self.states.insert(record.id, record.clone()) else { return };
-        self.require(
-            !old.ended || old.state == MissionState::Rejected || old.state == record.state,
-            Invariant::Truthful,
-            || format!("mission {} was {} and is now {}", record.id, old.state, record.state),
-        );
-        match (old.state, record.state) {
+        let Some((old, ended)) = self.states.insert(record.id, (record.state, record.ended)) else { return };
+        self.require(!ended || old == MissionState::Rejected || old == record.state, Invariant::Truthful, || {
+            format!("mission {} was {old} and is now {}", record.id, record.state)
+        });
+        match (old, record.state) {
             (old, new) if old == new => {}
             (_, MissionState::InDoubt) => self.mark("in doubt"),
             (MissionState::InDoubt, MissionState::Running) => self.mark("running again after doubt"),
@@ -190,13 +244,14 @@ impl Checkers {
     }
 
     pub fn in_doubt(&self) -> impl Iterator<Item = Uuid> {
-        self.states.values().filter(|record| record.state == MissionState::InDoubt).map(|record| record.id)
+        self.states.iter().filter(|(id, (state, _))| *state == MissionState::InDoubt && self.tags.contains_key(id)).map(|(id, _)| *id)
     }
 
-    /// Checks a mission's last record against what really happened. `needed` are the leaves that success takes.
-    pub fn ended(&mut self, record: &MissionRecord, needed: &[String]) {
-        let missing: Vec<&String> =
-            needed.iter().filter(|label| !self.succeeded.contains(*label) && self.resolves_of(label) == 0).collect();
+    /// Checks a mission's last record against what really happened.
+    pub fn ended(&mut self, record: &MissionRecord) {
+        let terms = self.tags.get(&record.id).and_then(|tag| self.terms.get(tag)).filter(|terms| terms.resolves == 0);
+        let needed = terms.iter().flat_map(|terms| &terms.needed);
+        let missing: Vec<String> = needed.filter(|name| !self.succeeded.contains(*name)).cloned().collect();
         let (id, state) = (record.id, record.state);
         self.require(state != MissionState::Succeeded || missing.is_empty(), Invariant::Truthful, || {
             format!("mission {id} succeeded without {missing:?}")

@@ -9,8 +9,10 @@
 //! assert_eq!(report.violations, []);
 //! ```
 
-mod checkers;
+mod calm;
+pub(crate) mod checkers;
 mod sabotage;
+mod seeded;
 mod storm;
 mod workload;
 
@@ -31,10 +33,10 @@ pub struct Report {
 
 /// Runs one seed. With a sabotage, one rule of the protocol is broken from outside, and some seeds must catch it.
 pub fn run(seed: u64, sabotage: Option<Sabotage>) -> Report {
-    storm::run(seed, sabotage, &mut |_| {})
+    seeded::run(seed, sabotage, &mut |_| {})
 }
 
 /// Runs one seed, and tells `narrator` everything that happens.
 pub fn replay(seed: u64, narrator: &mut dyn FnMut(std::fmt::Arguments<'_>)) -> Report {
-    storm::run(seed, None, narrator)
+    seeded::run(seed, None, narrator)
 }

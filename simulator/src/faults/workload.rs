@@ -11,7 +11,7 @@ use serde_json::json;
 use std::time::Duration;
 
 /// Each action: its name, whether it is repeatable, its resources, and whether it needs the one lift.
-pub(super) const ACTIONS: [(&str, bool, &[&str], bool); 6] = [
+const ACTIONS: [(&str, bool, &[&str], bool); 6] = [
     ("pour", false, &["base"], false),
     ("look", true, &["base"], false),
     ("wave", true, &["arm"], false),
@@ -54,23 +54,22 @@ pub(super) struct Fleet {
     has_team: bool,
 }
 
+/// The tools' actions as they really are, whatever a sabotaged agent says of them.
+pub(super) fn actions() -> impl Iterator<Item = Action> {
+    ACTIONS.into_iter().map(|(name, repeatable, resources, lift)| {
+        let action = Action::new(name).repeatable(repeatable).stop_limit(STOP_LIMIT);
+        action.shared_locks(lift.then_some("lift")).resources(resources.iter().copied())
+    })
+}
+
 pub(super) fn fleet(random: &mut Rng, sabotage: Option<Sabotage>) -> Fleet {
     let (free, has_team) = (random.usize(2..=4), random.u8(..5) == 0);
     let agents = (0..free + if has_team { 2 } else { 0 }).map(|index| {
         let in_team = index >= free;
-        let actions = ACTIONS.iter().filter(|(name, ..)| (*name == TEAM_ACTION) == in_team).map(
-            |&(name, repeatable, resources, lift)| {
-                let action = Action::new(name)
-                    .repeatable(repeatable)
-                    .stop_limit(STOP_LIMIT)
-                    .shared_locks(lift.then_some("lift"));
-                if sabotage == Some(Sabotage::IgnoreResources) {
-                    action.resources([name])
-                } else {
-                    action.resources(resources.iter().copied())
-                }
-            },
-        );
+        let actions = actions().filter(|action| (action.name == TEAM_ACTION) == in_team).map(|action| {
+            let own = [action.name.clone()];
+            if sabotage == Some(Sabotage::IgnoreResources) { action.resources(own) } else { action }
+        });
         let tools = Tools { actions: actions.collect(), slow_to_estimate: random.bool() };
         let mut travel = Travel::new(20.0 + 20.0 * random.f64());
         travel.capacity = Some(2.0);
@@ -105,6 +104,12 @@ pub(super) fn mission(random: &mut Rng, fleet: &Fleet, number: usize) -> Result<
         let labels = visits.iter().chain(&deliveries).map(|(label, _)| label.clone()).collect();
         let goal = json!({"visit": serde_json::Map::from_iter(visits), "deliver": serde_json::Map::from_iter(deliveries), "return": random.bool()});
         return Ok((Task::try_from(goal)?, labels));
+    }
+    if random.u8(..10) == 0 {
+        // Repeatable work that outlasts several leases, so that it is taken from an agent that is cut off.
+        let label = format!("m{number}-patrol");
+        let look = tst::action("look").label(&label).param("takes", 0.7);
+        return Ok((tst::repeat(16, look).build()?, vec![label]));
     }
     let (split, policy) = (random.bool(), random.u8(..8));
     let mut grower = Grower { random, fleet, number, leaves: 0, split };

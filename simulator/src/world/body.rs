@@ -69,6 +69,11 @@ impl Body {
 }
 
 impl World {
+    /// The leaves that a process is doing now.
+    pub fn acts(&self, pid: Pid) -> impl Iterator<Item = &Act> {
+        self.processes[pid].body.acting.values().map(|acting| &acting.act)
+    }
+
     /// Gives a process's fact a value, as a sensor would.
     pub fn set_fact(&mut self, pid: Pid, key: FactKey, value: Value) {
         let body = &mut self.processes[pid].body;

@@ -8,7 +8,7 @@ mod process;
 pub use body::{Act, Conduct};
 pub use network::Conditions;
 
-use agent_tk::delegation::{Envelope, Input, LeafId, LeafResult, Request, Submission, Ticket};
+use agent_tk::delegation::{Config, Envelope, Input, LeafId, LeafResult, Request, Submission, Ticket};
 use agent_tk::{AgentBuilder, AgentRecord, Error, MissionPage, MissionRecord, Name, State, Task, Uuid};
 use network::Network;
 use process::Process;
@@ -131,6 +131,11 @@ impl World {
     /// A process's name.
     pub fn name(&self, pid: Pid) -> &Name {
         &self.processes[pid].config.name
+    }
+
+    /// What a process is.
+    pub fn config(&self, pid: Pid) -> &Config {
+        &self.processes[pid].config
     }
 
     /// A process's platform as its last leaf left it.

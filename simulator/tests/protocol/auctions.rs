@@ -79,10 +79,21 @@ fn a_rejection_has_every_agents_reason() {
         reasons,
         [
             "flat: move-to: its battery has 50 m of range left, and it needs 500 m",
-            "silent: did not answer within 1 s",
+            "silent: did not answer within 3 s",
             "unable: has no action move-to"
         ]
     );
+}
+
+#[test]
+fn a_capable_agent_that_lags_is_called_again() {
+    let (mut site, mut dropped) = (Site::new(&workers(&["slow"])), 0);
+    site.world.tamper = Some(Box::new(move |_, envelope| {
+        dropped += usize::from(matches!(envelope.message, Message::Offer(_)));
+        !matches!(envelope.message, Message::Offer(_)) || dropped > 5
+    }));
+    site.finish(job("work", "x", 1.0));
+    assert_eq!(site.once("x").agent, "slow");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The first half of an auction: whom to call, and when the call closes.
+//! The first half of an auction: the call, and when it closes.
 //!
 //! It closes as soon as everyone invited has answered and there is something to award. The offer window is the
 //! fallback, for a silent agent and for a plain bidder that nobody has heard of yet.
@@ -7,9 +7,9 @@ use super::awarding::Awarded;
 use super::mission::{Mission, Stage};
 use super::problem::Sheet;
 use super::{Desk, Requester};
-use crate::decision::{Refusal, places};
+use crate::decision::Refusal;
 use crate::delegation::{Batch, clip};
-use crate::tst::{Binding, time};
+use crate::tst::time;
 use crate::{Decline, MissionState, Name};
 use agent_tk_proto::wire::{self, Bid, Cfp, Terms};
 use agent_tk_proto::{Encoding, Envelope, Form, Message};
@@ -19,8 +19,6 @@ use uuid::Uuid;
 
 /// The most auctions that take messages at once, which keeps a burst from flooding the broker.
 pub(super) const MAX_AUCTIONS: usize = 64;
-/// How many likely agents a large fleet's first call invites. Each failure doubles it.
-const INVITED: usize = 16;
 /// The most offers and declines that a mission keeps.
 const MAX_ANSWERS: usize = 1024;
 const MAX_RECORDED: usize = 256;
@@ -45,9 +43,12 @@ pub(super) struct Auction {
     pub phase: Phase,
     /// Each agent is called on its own topic.
     pub addressed: bool,
-    asked: BTreeSet<Name>,
+    pub asked: BTreeSet<Name>,
     /// Those asked that have yet to answer, and whether each is waited for.
-    silent: BTreeMap<Name, bool>,
+    pub silent: BTreeMap<Name, bool>,
+    /// Those that let a call close unanswered, and how often they have been called again.
+    pub lagging: BTreeSet<Name>,
+    pub recalls: u32,
     pub bidders: BTreeMap<Name, Bidder>,
     pub declines: BTreeMap<Name, Refusal>,
     /// How often a plan has been made.
@@ -137,7 +138,7 @@ impl Requester {
         };
         let Some(auction) = auction.filter(current) else { return Ok(None) };
         self.desk.touched.insert(id);
-        let invited = auction.silent.remove(agent).is_some();
+        let invited = auction.silent.remove(agent).is_some() | auction.lagging.remove(agent);
         Ok((invited || auction.bidders.len() + auction.declines.len() < MAX_ANSWERS).then_some(auction))
     }
 
@@ -145,7 +146,12 @@ impl Requester {
     pub(super) fn open_auctions(&mut self, batch: &mut Batch, now: Duration) {
         let desk = &mut self.desk;
         while desk.connected && desk.settled <= now && desk.auctions.len() < MAX_AUCTIONS {
-            let Some(turn) = desk.line.pop_first() else { return };
+            // A long line takes turns with the newcomers, so that it cannot keep a request unanswered.
+            let crowded = desk.line.len() > MAX_AUCTIONS && !desk.newcomers_turn;
+            let is_next = |new| crowded || desk.line.first().is_none_or(|old| new < old);
+            desk.newcomers_turn = desk.newcomers.first().is_some_and(is_next);
+            let line = if desk.newcomers_turn { &mut desk.newcomers } else { &mut desk.line };
+            let Some(turn) = line.pop_first() else { return };
             if let Some(mission) = self.missions.get_mut(&turn.id).filter(|mission| mission.end.is_none()) {
                 desk.touched.insert(turn.id);
                 desk.open_auction(mission, batch, now);
@@ -170,88 +176,16 @@ impl Desk {
         let online = self.directory.peers.values().filter(|peer| peer.is_online(now));
         let addressed =
             online.take(self.settings.open_auction_limit.saturating_add(1)).count() > self.settings.open_auction_limit;
-        let (asked, silent, bidders, declines, attempts, lead, outdated) = Default::default();
+        let (asked, silent, lagging, recalls, bidders, declines, attempts, lead, outdated) = Default::default();
         let (call, phase) = (self.next_number(), Phase::Calling { closes: now, repeat: None });
         mission.auction =
-            Some(Auction { call, lots, phase, addressed, asked, silent, bidders, declines, attempts, lead, outdated });
+            Some(Auction { call, lots, phase, addressed, asked, silent, lagging, recalls, bidders, declines, attempts, lead, outdated });
         self.invite(mission, batch, now);
-    }
-
-    /// Calls everyone, or in a large fleet the likeliest of those not yet asked. Returns whether there was anyone.
-    fn invite(&mut self, mission: &mut Mission, batch: &mut Batch, now: Duration) -> bool {
-        let Some(auction) = &mission.auction else { return false };
-        let in_team = |peer: &super::directory::Peer| {
-            peer.definitions.as_ref().and_then(|it| it.team.as_ref()) == mission.head.team.as_ref()
-        };
-        let peers = self
-            .directory
-            .peers
-            .iter()
-            .filter(|(name, peer)| peer.is_online(now) && in_team(peer) && !auction.asked.contains(*name));
-        let invited: Vec<Name> = match auction.addressed {
-            true => self.likely(mission, auction, peers.collect()),
-            false => peers
-                .map(|(name, _)| name)
-                .chain(self.directory.plain.iter().filter(|_| mission.head.team.is_none()))
-                .cloned()
-                .collect(),
-        };
-        let Some(auction) = &mut mission.auction else { return false };
-        let window = if invited.is_empty() && auction.addressed { Duration::ZERO } else { self.settings.offer_window };
-        auction.phase = Phase::Calling { closes: now + window, repeat: Some(now + window / 2) };
-        auction.silent = invited
-            .iter()
-            .map(|name| (name.clone(), self.directory.peers.get(name).is_none_or(|peer| !peer.missed)))
-            .collect();
-        auction.asked.extend(invited.iter().cloned());
-        self.auctions.insert(mission.head.id);
-        self.send_call(mission, false, batch, now);
-        !invited.is_empty()
-    }
-
-    /// The agents that a mission names, and for each kind of lot those who can do it and could be there soonest.
-    fn likely(&self, mission: &Mission, auction: &Auction, peers: Vec<(&Name, &super::directory::Peer)>) -> Vec<Name> {
-        let tree = &mission.head.tree;
-        let (mut kinds, mut named) = (BTreeMap::<BTreeSet<&str>, (usize, usize)>::new(), BTreeSet::new());
-        for &lot in &auction.lots {
-            named.extend(mission.lots[lot].agent.as_deref());
-            match &mission.split.groups[mission.split.lots[lot].group] {
-                Binding::Pinned(name) => drop(named.insert(name)),
-                Binding::Alias(name) if self.directory.peers.contains_key(name.as_str()) => drop(named.insert(name)),
-                _ => {
-                    let actions = mission
-                        .leaves_of(lot)
-                        .filter(|&leaf| tree[leaf].kind.is_action())
-                        .map(|leaf| tree[leaf].name.as_str());
-                    kinds.entry(actions.collect()).or_insert((lot, 0)).1 += 1;
-                }
-            }
-        }
-        named.extend(mission.lots.iter().filter_map(|lot| lot.agent.as_deref()));
-        let mut invited: BTreeSet<&Name> =
-            peers.iter().map(|(name, _)| *name).filter(|name| named.contains(&***name)).collect();
-        for (actions, (first, count)) in kinds {
-            let place = places(tree, mission.split.lots[first].node).map(|(entry, _)| entry);
-            let able = |definitions: &crate::Definitions| {
-                definitions.leads.is_some() || actions.iter().all(|name| definitions.action(name).is_some())
-            };
-            let able =
-                peers.iter().filter(|(_, peer)| !peer.presence.drained && peer.definitions.as_ref().is_some_and(able));
-            let mut ranked: Vec<_> = able
-                .map(|(name, peer)| (peer.guess(place.as_ref()), peer.awards.back().map(|it| it.0), *name))
-                .collect();
-            let wanted = INVITED.max(count.min(MAX_RECORDED)).max(auction.asked.len());
-            if ranked.len() > wanted {
-                ranked.select_nth_unstable_by(wanted, |a, b| a.0.total_cmp(&b.0).then((a.1, a.2).cmp(&(b.1, b.2))));
-            }
-            invited.extend(ranked.into_iter().take(wanted).map(|(.., name)| name));
-        }
-        invited.into_iter().cloned().collect()
     }
 
     /// Sends the call to those who have yet to answer. A repeat never goes to the open topic: a plain bidder might
     /// take it for a second task.
-    fn send_call(&self, mission: &Mission, repeat: bool, batch: &mut Batch, now: Duration) {
+    pub fn send_call(&self, mission: &Mission, repeat: bool, batch: &mut Batch, now: Duration) {
         let (head, Some(auction)) = (&mission.head, &mission.auction) else { return };
         let terms = Terms {
             call: auction.call,
@@ -290,8 +224,8 @@ impl Desk {
         let repeat = repeat.take_if(|due| *due <= now).is_some();
         let gone = |name: &Name| self.directory.peers.get(name).is_some_and(|peer| !peer.is_online(now));
         let all_answered = auction.silent.iter().all(|(name, awaited)| !awaited || gone(name));
-        // Nobody unknown can answer an addressed call or a team's, so there is no reason to sit out the window.
-        let closed_circle = (auction.addressed || mission.head.team.is_some()) && auction.silent.is_empty();
+        // Nobody unknown can answer an addressed call, a team's or a recall, so there is no reason to sit out the window.
+        let closed_circle = (auction.addressed || mission.head.team.is_some() || auction.recalls > 0) && auction.silent.is_empty();
         let decided = auction.is_covered() || auction.declines.values().any(|refusal| refusal.busy) || closed_circle;
         if now < closes && !(all_answered && decided) {
             if all_answered {
@@ -309,8 +243,9 @@ impl Desk {
             let reason = if now < closes {
                 "did not answer".into()
             } else {
-                format!("did not answer within {}", time::show(self.settings.offer_window))
+                format!("did not answer within {}", time::show(self.settings.offer_window * (auction.recalls + 1)))
             };
+            auction.lagging.insert(name.clone());
             auction.declines.insert(name, reason.into());
         }
         self.decide(mission, batch, now);
@@ -318,9 +253,8 @@ impl Desk {
 
     /// The auction has nothing to award. Asks more agents if there are any; else the mission waits or is rejected.
     pub fn fail_auction(&mut self, mission: &mut Mission, why: Option<String>, batch: &mut Batch, now: Duration) {
-        if mission.auction.as_ref().is_some_and(|auction| auction.addressed && !auction.asked.is_empty())
-            && self.invite(mission, batch, now)
-        {
+        let widens = mission.auction.as_ref().is_some_and(|auction| auction.addressed && !auction.asked.is_empty());
+        if (widens && self.invite(mission, batch, now)) || self.recall(mission, batch, now) {
             return;
         }
         self.explain_absent(mission, now);

@@ -5,6 +5,7 @@ use super::mission::{Holder, Mission, Stage};
 use super::{Desk, Requester};
 use crate::decision::Refusal;
 use crate::delegation::{Batch, clip};
+use crate::policy::Candidate;
 use crate::tst::{Binding, time};
 use crate::{MissionState, Name};
 use agent_tk_proto::wire::{Award, AwardedLot, Cancel, Confirmation, Contract, Receipt, Want};
@@ -80,20 +81,9 @@ impl Desk {
         if planned {
             return self.plan(mission, batch, now);
         }
+        let ranked = mission.auction.as_mut().map(|auction| self.rank(auction)).unwrap_or_default();
         let Some(auction) = &mission.auction else { return };
-        let rank = |(name, bidder): (&Name, &Bidder)| {
-            let ((extra, queued), peer) = (self.burden(name, bidder), self.directory.peers.get(name));
-            // Among equals, the shorter queue wins, and then the agent that has gone longest without work.
-            (
-                ((bidder.cost + extra) * 1000.0).round() as u64,
-                queued,
-                peer.and_then(|peer| peer.awards.back()).map(|it| it.0),
-                name.clone(),
-            )
-        };
-        let mut ranked: Vec<_> = auction.bidders.iter().map(rank).collect();
-        ranked.sort_unstable();
-        let Some((.., winner)) = ranked.first().cloned() else {
+        let Some((winner, _)) = ranked.first().cloned() else {
             let missing = required.filter(|name| {
                 !auction.declines.contains_key(name.as_str()) && !self.directory.peers.contains_key(name.as_str())
             });
@@ -113,8 +103,7 @@ impl Desk {
             }
         }
         let work = bidder.cost - bidder.bid.as_ref().map_or(0.0, |bid| bid.free_in.min(bidder.cost));
-        let runner_up =
-            ranked.get(1).map(|(millis, ..)| *millis as f64 / 1000.0).filter(|_| bidder.refusals < MAX_REFUSALS);
+        let runner_up = ranked.get(1).map(|(_, cost)| *cost).filter(|_| bidder.refusals < MAX_REFUSALS);
         let age = mission.age.at(now).as_secs_f64();
         for lot in 0..mission.lots.len() {
             mission.lot(lot).planned = Some([age + cost - work, age + cost]);
@@ -122,6 +111,27 @@ impl Desk {
         let ceiling = runner_up.map(|runner_up| runner_up.max(cost) + work / 10.0 + 0.05);
         self.award(mission, &winner, (0..mission.lots.len()).collect(), (work, cost, ceiling), batch, now);
         self.end_dry_run(mission);
+    }
+
+    /// The bidders with their costs, best first. Those that the policy passes over count as busy.
+    fn rank(&self, auction: &mut Auction) -> Vec<(Name, f64)> {
+        let mut ranked = Vec::new();
+        auction.bidders.retain(|agent, bidder| {
+            let (extra, queued) = self.burden(agent, bidder);
+            let free_in = bidder.bid.as_ref().map_or(0.0, |bid| bid.free_in.min(bidder.cost));
+            let candidate = Candidate { agent, free_in: free_in + extra, work: bidder.cost - free_in, queued };
+            let Some(bid) = self.settings.policy.bid(&candidate) else {
+                let reason = "is passed over by the allocation policy".into();
+                auction.declines.insert(agent.clone(), Refusal { reason, busy: true });
+                return false;
+            };
+            // Among equals, the shorter queue wins, and then the agent that has gone longest without work.
+            let last_award = self.directory.peers.get(agent).and_then(|peer| peer.awards.back()).map(|it| it.0);
+            ranked.push((((bid * 1000.0).round() as i64, queued, last_award), agent.clone(), bidder.cost + extra));
+            true
+        });
+        ranked.sort_by_key(|(rank, ..)| *rank);
+        ranked.into_iter().map(|(_, agent, cost)| (agent, cost)).collect()
     }
 
     /// The agent that a group's `execunit` names, if it names one.

@@ -1,9 +1,10 @@
 //! The agents that a requester knows, from their heartbeats.
 
 use super::Requester;
+use super::atlas::{Atlas, Prospect};
 use crate::delegation::node::{LEASES, groups, read};
 use crate::delegation::{Batch, from_wire};
-use crate::tst::{Point, time};
+use crate::tst::time;
 use crate::{AgentRecord, Definitions, Name};
 use agent_tk_proto::Message;
 use agent_tk_proto::wire::{Presence, RollCall};
@@ -19,7 +20,8 @@ pub(super) struct Peer {
     /// Its latest heartbeat, less the definitions.
     pub presence: Presence,
     pub definitions: Option<Definitions>,
-    /// When it counts as offline.
+    /// When that came, and when it counts as offline.
+    heard: Duration,
     pub until: Duration,
     /// It did not answer the last call, so the next does not wait for it.
     pub missed: bool,
@@ -27,6 +29,8 @@ pub(super) struct Peer {
     pub awards: VecDeque<(u64, f64)>,
     /// The last award that its heartbeat allows for.
     pub beat_after: u64,
+    /// Its place in the atlas.
+    slot: usize,
 }
 
 impl Peer {
@@ -43,22 +47,30 @@ impl Peer {
             .fold((0, 0.0), |(count, sum), (_, seconds)| (count + 1, sum + seconds))
     }
 
-    /// A guess at when it could be at `place`, to choose whom to ask.
-    pub fn guess(&self, place: Option<&Point>) -> f64 {
-        let from = self.presence.destination.or(self.presence.position).as_ref().and_then(from_wire);
-        let speed = self.definitions.as_ref().and_then(|definitions| definitions.max_speed);
-        let journey = place
-            .zip(from)
-            .and_then(|(to, from)| from.distance(to))
-            .zip(speed)
-            .map_or(0.0, |(metres, speed)| metres / speed);
-        self.presence.free_in + self.unseen(self.beat_after).1 + journey
+    /// Its entry in the atlas, which keeps its `kind`.
+    fn prospect(&self, kind: usize) -> Prospect {
+        let (presence, (awards, unseen)) = (&self.presence, self.unseen(self.beat_after));
+        let place = presence.destination.or(presence.position).as_ref().and_then(from_wire);
+        let Some(definitions) = self.definitions.as_ref().filter(|_| !presence.drained) else {
+            return Prospect { kind, ..Prospect::default() };
+        };
+        Prospect {
+            until: self.until.as_secs_f64(),
+            free_at: (self.heard + time::seconds(presence.free_in)).as_secs_f64(),
+            unseen,
+            place: place.map(|place| place.cartesian()).unwrap_or_default(),
+            slowness: place.and(definitions.max_speed).filter(|speed| *speed > 1e-9).map_or(0.0, f64::recip),
+            last_award: self.awards.back().map_or(0, |(epoch, _)| *epoch),
+            full: presence.queued.saturating_add(awards) as usize >= definitions.max_queue,
+            kind,
+        }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Directory {
     pub peers: BTreeMap<Name, Peer>,
+    pub atlas: Atlas,
     /// Plain bidders that offered in the last auction, and so are waited for.
     pub plain: BTreeSet<Name>,
     /// Drains and their undoing that the agent has yet to confirm in a heartbeat.
@@ -107,6 +119,7 @@ impl Directory {
                 peer.awards.pop_front();
             }
         }
+        self.chart(agent, false);
     }
 
     /// The agent did not take an award, so it adds nothing to its queue.
@@ -114,6 +127,22 @@ impl Directory {
         if let Some(peer) = self.peers.get_mut(agent) {
             peer.awards.retain(|(other, _)| *other != epoch);
         }
+        self.chart(agent, false);
+    }
+
+    /// Brings an agent's entry in the atlas up to date.
+    fn chart(&mut self, agent: &Name, described_anew: bool) {
+        let Some(peer) = self.peers.get(agent) else { return };
+        if let Some(definitions) = peer.definitions.as_ref().filter(|_| described_anew) {
+            self.atlas.describe(peer.slot, definitions);
+        }
+        self.atlas.prospects[peer.slot] = peer.prospect(self.atlas.prospects[peer.slot].kind);
+    }
+
+    fn chart_all(&mut self) {
+        self.atlas = Atlas::default();
+        self.peers.iter_mut().for_each(|(name, peer)| peer.slot = self.atlas.add(name));
+        self.peers.keys().cloned().collect::<Vec<_>>().iter().for_each(|name| self.chart(name, true));
     }
 }
 
@@ -135,6 +164,7 @@ impl Requester {
         let order = |presence: &Presence| presence.tick.map(|tick| (tick.boot, tick.micros));
         if presence.offline {
             same.into_iter().for_each(|peer| peer.until = Duration::ZERO);
+            directory.chart(&from, false);
             return Ok(());
         } else if !desk.listening
             || presence.digest.is_empty()
@@ -159,14 +189,16 @@ impl Requester {
             if directory.peers.len() >= desk.settings.max_agents {
                 return Err(format!("{from} is past the limit of {} known agents", desk.settings.max_agents));
             }
+            directory.chart_all();
         }
         let old = directory.peers.remove(&from);
+        let slot = old.as_ref().map_or_else(|| directory.atlas.add(&from), |old| old.slot);
         let (missed, awards, described) = old.map_or_else(Default::default, |old| {
             (old.missed && was_there, old.awards, old.definitions.filter(|_| old.presence.digest == presence.digest))
         });
         let (lease, period) = (desk.settings.lease, time::seconds(presence.period).min(LEASES.1));
         let joined = (!was_there || described.is_none()) && !presence.drained;
-        let definitions = announced.or(described);
+        let (described_anew, definitions) = (announced.is_some(), announced.or(described));
         let drain = directory.orders.get(&from).copied();
         if drain == Some(presence.drained) {
             directory.orders.remove(&from);
@@ -181,9 +213,13 @@ impl Requester {
         }
         directory.plain.remove(&from);
         let beat_after = awards.back().map_or(0, |(epoch, _)| *epoch);
-        directory
-            .peers
-            .insert(from, Peer { presence, definitions, until: now + lease + lease / 4, missed, awards, beat_after });
+        let until = now + lease + lease / 4;
+        let peer = Peer { presence, definitions, heard: now, until, missed, awards, beat_after, slot };
+        directory.peers.insert(from.clone(), peer);
+        directory.chart(&from, described_anew);
+        if directory.atlas.is_cluttered() {
+            directory.chart_all();
+        }
         Ok(())
     }
 

@@ -3,10 +3,13 @@
 //! Inputs only note what they learn and mark the mission. [`Requester::advance`] then brings each marked mission to
 //! the state that follows, and stores the difference.
 
+mod appending;
 mod archive;
+mod atlas;
 mod auction;
 mod awarding;
 mod directory;
+mod invitations;
 mod journal;
 mod lateness;
 mod mission;
@@ -23,6 +26,7 @@ mod supervision;
 use super::node::{LEASES, Me};
 use super::{Answer, Batch, Effect, Source};
 use crate::Name;
+use crate::policy::{Policy, Soonest};
 use crate::resources::Locks;
 use agent_tk_proto::wire::RollCall;
 use agent_tk_proto::{Form, Message, topic};
@@ -30,7 +34,7 @@ use archive::Archive;
 use directory::Directory;
 use mission::Mission;
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 use supervision::Link;
 use uuid::Uuid;
 
@@ -59,6 +63,8 @@ pub struct Settings {
     pub seed: u64,
     /// With up to this many agents online, every one is asked. The default is 32.
     pub open_auction_limit: usize,
+    /// Chooses among the offers. The default is [`Soonest`].
+    pub policy: Arc<dyn Policy>,
 }
 
 impl Default for Settings {
@@ -73,6 +79,7 @@ impl Default for Settings {
             effort: 1.0,
             seed: 0,
             open_auction_limit: 32,
+            policy: Arc::new(Soonest),
         }
     }
 }
@@ -113,8 +120,10 @@ struct Desk {
     lock_waiters: BTreeSet<Uuid>,
     touched: BTreeSet<Uuid>,
     timers: BTreeSet<(Duration, Uuid)>,
-    /// Missions with an auction that is taking messages, and those in line for one.
+    /// Missions with an auction that is taking messages, and those in line for one: new ones, and accepted ones.
     auctions: BTreeSet<Uuid>,
+    newcomers: BTreeSet<mission::Turn>,
+    newcomers_turn: bool,
     line: BTreeSet<mission::Turn>,
     /// Missions that wait for an agent to appear or to have room.
     waiting: BTreeSet<mission::Turn>,
@@ -164,6 +173,8 @@ impl Requester {
             touched: BTreeSet::new(),
             timers: BTreeSet::new(),
             auctions: BTreeSet::new(),
+            newcomers: BTreeSet::new(),
+            newcomers_turn: true,
             line: BTreeSet::new(),
             waiting: BTreeSet::new(),
             queued: BTreeSet::new(),
@@ -269,6 +280,9 @@ impl Requester {
     /// Gives waiting and queued missions another auction when there is reason to.
     fn reconsider(&mut self, now: Duration) {
         let desk = &mut self.desk;
+        if !desk.settings.policy.plans() {
+            (desk.rebalance, desk.joined) = (0, false);
+        }
         let woken = desk.waiting.iter().take(std::mem::take(&mut desk.wake)).map(|turn| (turn.id, false));
         let mut chosen: Vec<(Uuid, bool)> = woken.collect();
         chosen.extend(desk.queued.iter().rev().take(std::mem::take(&mut desk.rebalance)).map(|turn| (turn.id, true)));

@@ -1,10 +1,12 @@
 //! Runs the planner on the offers for a split mission, and turns its plan into awards.
 
+use super::appending::append;
 use super::auction::Phase;
 use super::awarding::is_clear_gain;
 use super::mission::{Mission, Stage};
 use super::problem::Sheet;
 use super::{Desk, Requester};
+use crate::Name;
 use crate::delegation::{Batch, Finding, Job};
 use crate::tst::{Binding, time};
 use agent_tk_planner::{self as planner, Infeasible, Obstacle, Plan};
@@ -41,10 +43,13 @@ impl Desk {
             routes.iter_mut().for_each(|route| route.sort_by_key(|&job| mission.lots[sheet.jobs[job]].order));
             routes
         });
-        let (id, call) = (mission.head.id, self.next_number());
+        let queued = |name: &Name| (name.clone(), self.burden(name, &auction.bidders[name]).1);
+        let workers: Vec<_> = sheet.workers.iter().map(queued).collect();
+        let (id, call, policy) = (mission.head.id, self.next_number(), self.settings.policy.clone());
         batch.work(Job::new(false, move || {
             let as_is = as_is.map(|routes| planner::evaluate(&problem, &routes).map_or(0.0, |plan| plan.cost));
-            Finding::Planned { mission: id, call, plan: planner::plan(&problem), as_is }
+            let plan = if policy.plans() { planner::plan(&problem) } else { append(&problem, &workers, &*policy) };
+            Finding::Planned { mission: id, call, plan, as_is }
         }));
         if let Some(auction) = &mut mission.auction {
             (auction.call, auction.attempts, auction.phase) = (call, auction.attempts + 1, Phase::Planning(sheet));

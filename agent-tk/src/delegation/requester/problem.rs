@@ -6,7 +6,7 @@ use super::mission::{Mission, Stage};
 use crate::Name;
 use crate::decision::places;
 use crate::delegation::from_wire;
-use crate::tst::{Binding, Errand, Minimize, Point, Speed, time};
+use crate::tst::{Binding, Errand, Kind, Minimize, Point, Speed, time};
 use agent_tk_planner::{self as planner, Problem};
 use agent_tk_proto::wire::{Bid, Travel};
 use std::collections::{BTreeMap, BTreeSet};
@@ -61,6 +61,16 @@ impl Desk {
         let allowed = |group: usize, agent: &str| match &required[group] {
             Some(required) => required == agent,
             None => !is_alias(group) || aliased.iter().all(|(_, taken)| *taken != agent),
+        };
+        // A loop brings back the lots that have had their round, and they go to the same agent as the rest.
+        let looped = |lot: &usize| {
+            let mut above = tree.lineage(split.lots[*lot].node).skip(1);
+            !auction.covers(*lot) && above.any(|node| matches!(tree[node].kind, Kind::Repeat(_) | Kind::Retry { .. }))
+        };
+        let returning: Vec<usize> = (0..split.lots.len()).filter(looped).collect();
+        let allowed = |group: usize, agent: &str| {
+            let may_do = |lot: &usize| self.directory.peers.get(agent).is_none_or(|peer| peer.may_do(mission, *lot));
+            allowed(group, agent) && returning.iter().filter(|lot| split.lots[**lot].group == group).all(may_do)
         };
         let work = |column: usize, group: usize| -> Vec<Option<planner::Work>> {
             let offered = |(name, bid): &(&Name, &Bid)| {

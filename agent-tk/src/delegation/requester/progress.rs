@@ -46,7 +46,7 @@ impl Desk {
         self.interpret(mission, now);
         let overdue = self.expire(mission, now);
         let (turn, id) = (mission.turn(), mission.head.id);
-        for line in [&mut self.line, &mut self.waiting, &mut self.queued] {
+        for line in [&mut self.newcomers, &mut self.line, &mut self.waiting, &mut self.queued] {
             line.remove(&turn);
         }
         let mut timer = None;
@@ -66,7 +66,7 @@ impl Desk {
             let mut retry = None;
             if mission.auction.is_none() {
                 if (open || mission.replan) && mission.retry_at <= now {
-                    self.line.insert(turn);
+                    if mission.status.accepted { &mut self.line } else { &mut self.newcomers }.insert(turn);
                 } else if open {
                     self.waiting.insert(turn);
                     retry = Some(mission.retry_at);

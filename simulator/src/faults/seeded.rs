@@ -1,0 +1,85 @@
+//! One seed's run of the random workload, and the story of it.
+
+use super::checkers::{Invariant, Violation};
+use super::{Report, Sabotage, workload};
+use crate::World;
+use crate::trial::{Observer, Trial};
+use crate::world::{Happening, Pid};
+use agent_tk::{Error, FactKey, Settings};
+use agent_tk_proto::Message;
+use fastrand::Rng;
+use std::{fmt::Arguments, time::Duration};
+
+const LEASE: Duration = Duration::from_secs(2);
+const STORM_TICKS: u32 = 80;
+
+struct Narrator<'a>(&'a mut dyn FnMut(Arguments<'_>));
+
+pub(super) fn run(seed: u64, sabotage: Option<Sabotage>, narrator: &mut dyn FnMut(Arguments<'_>)) -> Report {
+    play(Rng::with_seed(seed), sabotage, Narrator(narrator)).unwrap_or_else(|cause| {
+        let detail = format!("the run could not be set up: {cause}");
+        Report { violations: vec![Violation { invariant: Invariant::Converges, detail }], ..Report::default() }
+    })
+}
+
+fn play(mut random: Rng, sabotage: Option<Sabotage>, narrator: Narrator<'_>) -> Result<Report, Error> {
+    let (mut world, mut settings) = (World::new(random.u64(..)), Settings::default());
+    (settings.lease, settings.effort) = (LEASE, 0.0);
+    settings.open_auction_limit = if random.u8(..4) == 0 { 1 } else { settings.open_auction_limit };
+    sabotage.into_iter().for_each(|sabotage| sabotage.apply(&mut world));
+    let mut trial = Trial::new(world, random.fork(), &settings, true, narrator)?;
+    (trial.checkers.annotated, trial.checkers.true_actions) = (true, workload::actions().collect());
+    trial.spoil_conditions();
+    let mut fleet = workload::fleet(&mut random, sabotage);
+    for agent in std::mem::take(&mut fleet.agents) {
+        let pid = trial.add(&agent.settings(settings.clone()))?;
+        trial.world.set_fact(pid, FactKey::new("door", "open"), random.bool().into());
+    }
+    // Each seed has its own weather, from calm to wild, since a constant gale would drown the rarer paths.
+    let (fault_rate, arrival_rate, mut number) = (random.f64().powi(2) * 0.6, 0.04 + random.f64() * 0.1, 0);
+    for tick in 0..STORM_TICKS {
+        if tick == 2 || random.f64() < arrival_rate {
+            let (task, needed) = workload::mission(&mut random, &fleet, number)?;
+            let id = trial.submit(task.clone());
+            trial.observer.say(format_args!("mission {id} is m{number}: {}", task.source()));
+            trial.checkers.expect_annotated(id, needed);
+            number += 1;
+        }
+        trial.storm_tick(fault_rate);
+        trial.pass(LEASE.mul_f64(random.f64() / 4.0));
+    }
+    trial.calm();
+    Ok(Report { violations: trial.checkers.violations, marks: trial.checkers.marks })
+}
+
+impl Observer for Narrator<'_> {
+    fn see(&mut self, world: &World, time: Duration, pid: Pid, happening: &Happening) {
+        let mut say = |what: Arguments<'_>| self.0(format_args!("{:9.3} {}: {what}", time.as_secs_f64(), world.name(pid)));
+        match happening {
+            Happening::Sent(envelope) if matches!(envelope.message, Message::Presence(_)) => {}
+            Happening::Sent(envelope) => say(format_args!("{}", Wire(envelope))),
+            Happening::Started(act) => {
+                let (leaf, key) = (&act.execution.leaf, &act.execution.key);
+                say(format_args!("starts {} {:?} {key}", leaf.name(), leaf.label()));
+            }
+            Happening::Ended(act, result) => {
+                say(format_args!("ends {} {:?} as {result:?}", act.execution.leaf.name(), act.execution.leaf.label()));
+            }
+            Happening::Event(record) => say(format_args!("mission {} is {} {}", record.id, record.state, record.message)),
+            Happening::Exited(outcome) => say(format_args!("exits with {outcome:?}")),
+        }
+    }
+
+    fn say(&mut self, what: Arguments<'_>) {
+        self.0(what);
+    }
+}
+
+/// A message as it would be on the wire. It is written out only if someone reads it.
+struct Wire<'a>(&'a agent_tk_proto::Envelope);
+
+impl std::fmt::Display for Wire<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.0.topic(), String::from_utf8_lossy(&self.0.payload()))
+    }
+}

@@ -1,0 +1,108 @@
+//! A world with a server in it, and an operator who submits missions and asks again until each is answered.
+
+use crate::World;
+use crate::faults::checkers::Checkers;
+use crate::world::{Happening, Pid, Reply};
+use agent_tk::delegation::{Request, Submission, Ticket};
+use agent_tk::{Agent, AgentBuilder, Error, MissionRecord, SERVER_NAME, Settings, Task, Uuid};
+use fastrand::Rng;
+use std::collections::BTreeMap;
+use std::{fmt::Arguments, time::Duration};
+
+pub(crate) const SERVER: Pid = 0;
+
+/// Whoever watches a trial.
+pub(crate) trait Observer {
+    fn see(&mut self, world: &World, time: Duration, pid: Pid, happening: &Happening);
+    /// A submission has its answer: a record, or why it was not taken.
+    fn answered(&mut self, _id: Uuid, _answer: Result<&MissionRecord, &str>) {}
+    fn say(&mut self, _what: Arguments<'_>) {}
+}
+
+struct Unanswered {
+    submission: Submission,
+    tickets: Vec<Ticket>,
+    asked: Duration,
+}
+
+pub(crate) struct Trial<O> {
+    pub world: World,
+    pub random: Rng,
+    pub observer: O,
+    pub checkers: Checkers,
+    /// Whether the checkers watch, which costs time and memory for every mission.
+    pub checked: bool,
+    pub lease: Duration,
+    pub processes: usize,
+    /// The processes that lead a team.
+    pub leaders: Vec<Pid>,
+    /// The missions that the server has acknowledged. Kept only if `checked`.
+    pub acknowledged: Vec<Uuid>,
+    unanswered: BTreeMap<Uuid, Unanswered>,
+}
+
+impl<O: Observer> Trial<O> {
+    /// `world` has no process yet.
+    pub fn new(mut world: World, random: Rng, settings: &Settings, checked: bool, observer: O) -> Result<Self, Error> {
+        world.tap = checked;
+        let (checkers, leaders, acknowledged, unanswered) = Default::default();
+        let (lease, processes) = (settings.lease, 0);
+        let mut trial =
+            Self { world, random, observer, checkers, checked, lease, processes, leaders, acknowledged, unanswered };
+        trial.add(&Agent::builder(SERVER_NAME).requester_only().settings(settings.clone()))?;
+        Ok(trial)
+    }
+
+    pub fn add(&mut self, agent: &AgentBuilder) -> Result<Pid, Error> {
+        let pid = self.world.add(agent)?;
+        self.checkers.platforms.push(self.world.config(pid).platforms.clone());
+        self.leaders.extend(self.world.config(pid).leads.as_ref().map(|_| pid));
+        self.processes = pid + 1;
+        Ok(pid)
+    }
+
+    pub fn submit(&mut self, task: Task) -> Uuid {
+        let submission = self.world.submission(task);
+        let (id, tickets) = (submission.id, vec![self.world.request(SERVER, submission.clone().into())]);
+        self.unanswered.insert(id, Unanswered { submission, tickets, asked: self.world.now() });
+        id
+    }
+
+    pub fn unanswered(&self) -> impl Iterator<Item = Uuid> {
+        self.unanswered.keys().copied()
+    }
+
+    /// Puts a request whose answer does not matter.
+    pub fn order(&mut self, request: Request) {
+        self.observer.say(format_args!("{:9.3} the operator: {request:?}", self.world.now().as_secs_f64()));
+        self.world.request(SERVER, request);
+    }
+
+    /// Lets time pass, and shows what happened to the observer and the checkers.
+    pub fn pass(&mut self, duration: Duration) {
+        self.world.run_for(duration);
+        for (time, pid, happening) in std::mem::take(&mut self.world.happenings) {
+            self.observer.see(&self.world, time, pid, &happening);
+            if self.checked {
+                self.checkers.observe(pid, &happening);
+            }
+        }
+        let (replies, now) = (std::mem::take(&mut self.world.replies), self.world.now());
+        self.unanswered.retain(|&id, waiting| {
+            match waiting.tickets.iter().find_map(|ticket| replies.get(ticket)) {
+                Some(Reply::Mission(record)) => {
+                    self.acknowledged.extend(self.checked.then_some(id));
+                    self.observer.answered(id, Ok(record));
+                }
+                Some(Reply::Refused(cause)) => self.observer.answered(id, Err(cause)),
+                _ if now >= waiting.asked + self.lease && self.world.is_up(SERVER) => {
+                    waiting.asked = now;
+                    waiting.tickets.push(self.world.request(SERVER, waiting.submission.clone().into()));
+                    return true;
+                }
+                _ => return true,
+            }
+            false
+        });
+    }
+}
