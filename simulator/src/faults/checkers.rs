@@ -70,7 +70,8 @@ pub(crate) struct Checkers {
     tags: BTreeMap<Uuid, String>,
     starts_by_key: BTreeMap<String, (u32, Pid)>,
     starts_by_label: BTreeMap<(String, String), u32>,
-    grants: BTreeMap<(Uuid, u32), BTreeSet<u64>>,
+    /// For each lot, the epochs that were granted, and whether each has been released.
+    grants: BTreeMap<(Uuid, u32), BTreeMap<u64, bool>>,
     acting: BTreeMap<(Pid, LeafId), (String, Action)>,
     succeeded: BTreeSet<String>,
     /// Each mission's state, and whether it has ended.
@@ -151,11 +152,17 @@ impl Checkers {
     fn sent(&mut self, message: &Message) {
         match message {
             Message::Orders(orders) => {
-                for order in orders.lots.iter().filter(|order| order.want() == Want::Run) {
-                    self.grants
-                        .entry((order.mission.parse().unwrap_or_default(), order.lot))
-                        .or_default()
-                        .insert(order.epoch);
+                for order in &orders.lots {
+                    let grants = self.grants.entry((order.mission.parse().unwrap_or_default(), order.lot)).or_default();
+                    match order.want() {
+                        // An agent that comes back may carry on, once every later grant has been released.
+                        Want::Run => {
+                            grants.retain(|epoch, released| *epoch <= order.epoch || !*released);
+                            grants.entry(order.epoch).or_insert(false);
+                        }
+                        Want::Release => grants.get_mut(&order.epoch).into_iter().for_each(|released| *released = true),
+                        _ => {}
+                    }
                 }
             }
             Message::Confirmation(answer) if answer.receipt.as_ref().is_some_and(|it| it.cost.is_some()) => {
@@ -191,8 +198,8 @@ impl Checkers {
             || resolves > 0
             || action.on_lease_loss == Some(OnLeaseLoss::Finish)
             || self.terms_of(name).is_none_or(|terms| terms.overruns);
-        self.require(grants.contains(&epoch), Invariant::OneGrant, || format!("{name} started with no grant"));
-        self.require(grants.last() <= Some(&epoch) || may_overrun, Invariant::OneGrant, || {
+        self.require(grants.contains_key(&epoch), Invariant::OneGrant, || format!("{name} started with no grant"));
+        self.require(grants.keys().last() <= Some(&epoch) || may_overrun, Invariant::OneGrant, || {
             format!("{name} started after a later grant")
         });
 

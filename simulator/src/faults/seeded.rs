@@ -29,14 +29,13 @@ fn play(mut random: Rng, sabotage: Option<Sabotage>, narrator: Narrator<'_>) -> 
     sabotage.into_iter().for_each(|sabotage| sabotage.apply(&mut world));
     let mut trial = Trial::new(world, random.fork(), &settings, true, narrator)?;
     (trial.checkers.annotated, trial.checkers.true_actions) = (true, workload::actions().collect());
-    trial.spoil_conditions();
+    let weather = trial.spoil_conditions();
     let mut fleet = workload::fleet(&mut random, sabotage);
     for agent in std::mem::take(&mut fleet.agents) {
         let pid = trial.add(&agent.settings(settings.clone()))?;
         trial.world.set_fact(pid, FactKey::new("door", "open"), random.bool().into());
     }
-    // Each seed has its own weather, from calm to wild, since a constant gale would drown the rarer paths.
-    let (fault_rate, arrival_rate, mut number) = (random.f64().powi(2) * 0.6, 0.04 + random.f64() * 0.1, 0);
+    let (arrival_rate, mut number) = (0.04 + random.f64() * 0.1, 0);
     for tick in 0..STORM_TICKS {
         if tick == 2 || random.f64() < arrival_rate {
             let (task, needed) = workload::mission(&mut random, &fleet, number)?;
@@ -45,7 +44,7 @@ fn play(mut random: Rng, sabotage: Option<Sabotage>, narrator: Narrator<'_>) -> 
             trial.checkers.expect_annotated(id, needed);
             number += 1;
         }
-        trial.storm_tick(fault_rate);
+        trial.storm_tick(weather);
         trial.pass(LEASE.mul_f64(random.f64() / 4.0));
     }
     trial.calm();

@@ -7,9 +7,18 @@ use agent_tk::delegation::{Input, LeafResult, Request};
 use agent_tk::{Resolution, Uuid};
 use std::time::Duration;
 
+/// Each run has its own weather, from calm to wild, since a constant gale would drown the rarer paths.
+#[derive(Clone, Copy)]
+pub(crate) struct Weather {
+    /// The faults to expect in a tick, which is about an eighth of a lease.
+    pub faults: f64,
+    /// Agents lose their radio for several leases, and no process fails. Only then does one work on while it is lost.
+    radio_only: bool,
+}
+
 impl<O: Observer> Trial<O> {
     /// Sets how the network, the disks and the actions go wrong in this run.
-    pub fn spoil_conditions(&mut self) {
+    pub fn spoil_conditions(&mut self) -> Weather {
         let random = &mut self.random;
         let mut chance = |most: f64| if random.bool() { most * random.f64() } else { 0.0 };
         let millis = |most: f64| Duration::from_secs_f64(most / 1000.0);
@@ -29,14 +38,16 @@ impl<O: Observer> Trial<O> {
             let takes = act.estimate.mul_f64(0.5 + luck.f64()) + if stuck { STOP_LIMIT * 2 } else { Duration::ZERO };
             Conduct { takes, result, stops_in: if stuck { takes } else { Duration::from_millis(luck.u64(..800)) } }
         });
+        let radio_only = random.u8(..5) == 0;
+        Weather { faults: if radio_only { 0.06 } else { random.f64().powi(2) * 0.6 }, radio_only }
     }
 
-    /// What goes wrong and what comes back in about an eighth of a lease, with `faults` expected.
-    pub fn storm_tick(&mut self, faults: f64) {
-        for _ in 0..(faults + self.random.f64()) as usize {
-            self.strike();
+    /// What goes wrong and what comes back in one tick.
+    pub fn storm_tick(&mut self, weather: Weather) {
+        for _ in 0..(weather.faults + self.random.f64()) as usize {
+            self.strike(weather.radio_only);
         }
-        self.mend(0.12);
+        self.mend(if weather.radio_only { 0.04 } else { 0.12 });
         if self.random.u8(..16) == 0 {
             self.interfere();
         }
@@ -47,9 +58,10 @@ impl<O: Observer> Trial<O> {
         self.checkers.mark(what);
     }
 
-    fn strike(&mut self) {
-        let (pid, kind) = (self.random.usize(..self.processes), self.random.u8(..20));
-        let what = match kind {
+    fn strike(&mut self, radio_only: bool) {
+        let pid = self.random.usize(..self.processes);
+        let what = match self.random.u8(if radio_only { 11..16 } else { 0..20 }) {
+            _ if radio_only && pid == SERVER => return,
             0..=3 => (self.world.crash(pid), "crash").1,
             4..=10 => (self.world.crash_after(pid, Some(self.random.u32(..12))), "crash between two effects").1,
             11..=15 => {

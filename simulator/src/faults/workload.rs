@@ -109,7 +109,7 @@ pub(super) fn mission(random: &mut Rng, fleet: &Fleet, number: usize) -> Result<
         // Repeatable work that outlasts several leases, so that it is taken from an agent that is cut off.
         let label = format!("m{number}-patrol");
         let look = tst::action("look").label(&label).param("takes", 0.7);
-        return Ok((tst::repeat(16, look).build()?, vec![label]));
+        return Ok((tst::repeat(16, tst::retry(2, look)).build()?, vec![label]));
     }
     let (split, policy) = (random.bool(), random.u8(..8));
     let mut grower = Grower { random, fleet, number, leaves: 0, split };

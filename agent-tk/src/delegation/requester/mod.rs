@@ -254,6 +254,9 @@ impl Requester {
         while let Some((_, id)) = self.desk.timers.first().copied().filter(|(due, _)| *due <= now) {
             self.desk.timers.pop_first();
             self.desk.touched.insert(id);
+            // Room that a retry happens upon belongs to the mission that has waited longest.
+            let retries = self.missions.get(&id).is_some_and(|it| it.auction.is_none() && self.desk.waiting.contains(&it.turn()));
+            self.desk.wake = self.desk.wake.max(retries.into());
         }
         let mut changed = BTreeSet::new();
         loop {

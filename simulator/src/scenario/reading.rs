@@ -1,0 +1,229 @@
+//! Reads a scenario's keys, matks's among them.
+
+use super::{Breed, Operators, Scenario, sources};
+use agent_tk::policy::{AppendToQueue, NearestIdle, Policy, Soonest};
+use agent_tk::tst::invalid::{Fields, list, number, object, quote, same_word, word};
+use agent_tk::tst::{Invalid, document, time};
+use agent_tk::{Point, Settings};
+use serde_json::Value;
+use std::ops::RangeInclusive;
+use std::{path::Path, sync::Arc, time::Duration};
+
+/// The most agents in a scenario.
+const MAX_AGENTS: usize = 20_000;
+const MAX_OPERATORS: usize = 20_000;
+const MAX_PLACES: usize = 10_000;
+/// As many as an offer carries.
+const MAX_CHARGERS: usize = 64;
+/// The side of a search area for each unit of `tasks_extent`.
+const METRES_PER_EXTENT: f64 = 2000.0;
+
+/// matks's keys that change nothing here, each with what to do instead.
+const INERT: [(&str, &str); 4] = [
+    ("mqtt_node_id", "each agent connects under its own name"),
+    ("mqtt_hostname", "give --broker for a live run"),
+    ("mqtt_port", "give --broker for a live run"),
+    ("aerial_image", "vehicles take no pictures"),
+];
+const VIRTUAL_ONLY: [&str; 3] = ["radio_loss", "radio_delay", "failures"];
+
+/// A scenario's keys over the defaults.
+struct Keys<'a> {
+    given: Fields<'a>,
+    defaults: Fields<'a>,
+    invalid: Invalid,
+}
+
+impl<'a> Keys<'a> {
+    /// The key's value, or its default if it is absent or wrong.
+    fn optional<T>(&mut self, key: &str, read: impl Fn(&'a Value) -> Result<T, String>) -> Option<T> {
+        let given = self.given.optional(&[key], &mut self.invalid, &read);
+        given.or_else(|| read(self.defaults.get(key)?).ok())
+    }
+
+    fn get<T: Default>(&mut self, key: &str, read: impl Fn(&'a Value) -> Result<T, String>) -> T {
+        self.optional(key, read).unwrap_or_default()
+    }
+
+    /// A count whose default is `instead` if there is one.
+    fn count(&mut self, key: &str, most: usize, instead: Option<usize>) -> usize {
+        instead.filter(|_| self.given.get(key).is_none()).unwrap_or_else(|| self.get(key, count(most)))
+    }
+
+    fn refuse(&mut self, key: &str, cause: impl Into<String>) {
+        self.invalid.add(&self.given.pointer_of(key), cause);
+    }
+}
+
+impl Scenario {
+    /// Reads a scenario's YAML or JSON, and the files that it names. Their relative paths start from `folder`.
+    pub fn read(text: &str, folder: &Path) -> Result<Self, Invalid> {
+        let is_blank = text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'));
+        let (given, defaults) = (document::parse(if is_blank { "{}" } else { text })?, document::parse(super::DEFAULT)?);
+        let fields = |value| object(value).map(|map| Fields { map, pointer: "" }).map_err(|it| Invalid::at("", it));
+        let mut keys = Keys { given: fields(&given)?, defaults: fields(&defaults)?, invalid: Invalid::default() };
+        let known: Vec<&str> = keys.defaults.map.keys().map(String::as_str).chain(INERT.map(|it| it.0)).collect();
+        keys.given.only(&known, &mut keys.invalid);
+
+        let fleet = keys.optional("fleet", |value| sources::fleet(value, folder));
+        let has_fleet = keys.given.get("fleet").is_some();
+        let scale = keys.count("scale", MAX_AGENTS, has_fleet.then_some(1));
+        let breeds = ["uav", "ugv", "usv"].map(|prefix| Breed {
+            prefix,
+            count: scale * keys.count(&format!("{prefix}s_count_base"), MAX_AGENTS, has_fleet.then_some(0)),
+            speed: keys.get(&format!("{prefix}s_max_velocity"), within(0.001..=10_000.0)),
+            range: keys.optional(&format!("{prefix}s_range"), within(1.0..=1e9)),
+        });
+        let agents = breeds.iter().map(|it| it.count).sum::<usize>() + fleet.iter().flat_map(|it| it.names()).count();
+        if agents > MAX_AGENTS {
+            keys.refuse("scale", format!("`scale` and the counts make {agents} agents; the limit is {MAX_AGENTS}"));
+        }
+        let missions = sources::missions(keys.given, folder, &mut keys.invalid);
+        let origin = Point::geo(keys.get("origin_lat", within(-89.0..=89.0)), keys.get("origin_lon", within(-180.0..=180.0)));
+        let mut scenario = Self {
+            duration: keys.get("duration", period(0.0)),
+            settings: settings(&mut keys, agents),
+            faults: false,
+            tracks: false,
+            warnings: Vec::new(),
+            live_warnings: Vec::new(),
+            frame: Duration::from_secs_f64(keys.optional("framerate", within(0.01..=1000.0)).map_or(1.0, f64::recip)),
+            origin,
+            breeds,
+            spawn_distance: keys.get("spawn_distance", within(0.0..=1e6)),
+            chargers: keys.get("chargers", points(MAX_CHARGERS)),
+            charge_time: keys.get("charge_time", period(0.0)),
+            sweep_width: keys.get("sweep_width", within(0.1..=1e6)),
+            max_queue: keys.get("max_queue", count(u16::MAX.into())).max(1),
+            fleet,
+            operators: operators(&mut keys, scale, agents, !missions.is_empty()),
+            missions,
+            poisson: keys.get("arrivals", one_of([("regular", false), ("poisson", true)])),
+            targets_per_area: keys.get("targets_per_area", within(0.0..=100.0)),
+            radio: (keys.get("radio_loss", within(0.0..=1.0)), keys.get("radio_delay", period(0.0))),
+            failures: Vec::new(),
+        };
+        if agents <= MAX_AGENTS {
+            scenario.failures = sources::failures(keys.given, &scenario.names(), &mut keys.invalid);
+            scenario.cross_check(&mut keys);
+        }
+        (scenario.warnings, scenario.live_warnings) = (warnings(&keys, &scenario), live_warnings(&keys));
+        keys.invalid.or(scenario)
+    }
+
+    fn cross_check(&self, keys: &mut Keys<'_>) {
+        let mut names = self.names();
+        names.sort_unstable();
+        if let Some(twins) = names.windows(2).find(|pair| pair[0] == pair[1]) {
+            keys.refuse("fleet", format!("{} is also the name of a counted vehicle", twins[0]));
+        }
+        if self.chargers.iter().any(|charger| charger.is_geo() != self.centre().is_geo()) {
+            keys.refuse("chargers", format!("a charger is {}, as the vehicles' positions are", self.centre().frame()));
+        }
+        if let Err(cause) = self.check_size() {
+            keys.refuse("duration", cause);
+        }
+    }
+}
+
+fn settings(keys: &mut Keys<'_>, agents: usize) -> Settings {
+    let mut settings = Settings::default();
+    let policies: [(&str, Arc<dyn Policy>); 3] = [
+        ("soonest", Arc::new(Soonest)),
+        ("nearest-idle", Arc::new(NearestIdle)),
+        ("append-to-queue", Arc::new(AppendToQueue)),
+    ];
+    settings.policy = keys.optional("policy", one_of(policies)).unwrap_or(settings.policy);
+    settings.open_auction_limit = keys.get("open_auction_limit", count(MAX_AGENTS));
+    settings.lease = keys.get("lease", period(0.1)).min(Duration::from_secs(86_400));
+    settings.max_open = keys.optional("max_open", count(200_000)).unwrap_or(200 + 4 * agents);
+    settings
+}
+
+fn operators(keys: &mut Keys<'_>, scale: usize, agents: usize, has_missions: bool) -> Operators {
+    let operators = scale * keys.count("operators_count_base", MAX_OPERATORS, has_missions.then_some(0));
+    if operators > MAX_OPERATORS {
+        keys.refuse("operators_count_base", format!("with `scale` these are {operators}; the limit is {MAX_OPERATORS}"));
+    }
+    let kinds = ["move_to_tasks_weight", "scan_tasks_weight", "deliver_tasks_weight"];
+    let weights = kinds.map(|key| keys.get(key, within(0.0..=1e9)));
+    if weights.iter().sum::<f64>() <= 0.0 {
+        keys.refuse(kinds[0], format!("the weights sum to zero; give `{}` a weight above 0", kinds.join("` or `")));
+    }
+    let places = keys.get("places", points(MAX_PLACES));
+    if places.iter().any(|place| place.is_geo() != places[0].is_geo()) {
+        keys.refuse("places", "geographic and local points do not mix");
+    }
+    Operators {
+        count: operators,
+        initial: keys.optional("initial_tasks", count(1_000_000)).unwrap_or(agents / (2 * operators).max(1)),
+        period: keys.get("operator_new_task_duration", period(0.001)),
+        weights,
+        degrees: keys.get("tasks_distance", within(0.0..=1.0)),
+        side: keys.get("tasks_extent", within(0.0005..=50.0)) * METRES_PER_EXTENT,
+        places,
+    }
+}
+
+fn warnings(keys: &Keys<'_>, scenario: &Scenario) -> Vec<agent_tk::tst::Problem> {
+    let has_range = scenario.breeds.iter().any(|breed| breed.count > 0 && breed.range.is_some());
+    let unused = (!has_range && !scenario.chargers.is_empty()).then_some(("chargers", "no counted vehicle has a range"));
+    let mut notes = Invalid::default();
+    for (key, why) in INERT.into_iter().chain(unused).filter(|(key, _)| keys.given.get(key).is_some()) {
+        notes.add(&keys.given.pointer_of(key), format!("has no effect; {why}"));
+    }
+    notes.problems().to_vec()
+}
+
+fn live_warnings(keys: &Keys<'_>) -> Vec<agent_tk::tst::Problem> {
+    let mut notes = Invalid::default();
+    for key in VIRTUAL_ONLY.into_iter().filter(|key| keys.given.get(key).is_some_and(|it| Some(it) != keys.defaults.get(key))) {
+        notes.add(&keys.given.pointer_of(key), "has no effect in a live run");
+    }
+    notes.problems().to_vec()
+}
+
+fn within(range: RangeInclusive<f64>) -> impl Fn(&Value) -> Result<f64, String> {
+    move |value| match number(value)? {
+        read if range.contains(&read) => Ok(read),
+        read => Err(format!("expected a number from {} to {}, found {read}", range.start(), range.end())),
+    }
+}
+
+pub(super) fn count(most: usize) -> impl Fn(&Value) -> Result<usize, String> {
+    move |value| match number(value)? {
+        read if read < 0.0 => Err(format!("a count cannot be negative, found {read}")),
+        read if read.fract() != 0.0 => Err(format!("expected a whole number, found {read}")),
+        read if read > most as f64 => Err(format!("{read} is past the limit of {most}")),
+        read => Ok(read as usize),
+    }
+}
+
+/// A duration as everywhere else, or matks's `{secs, nanos}`.
+pub(super) fn period(least: f64) -> impl Fn(&Value) -> Result<Duration, String> {
+    move |value| {
+        let read = match value.as_object().map(|map| Fields { map, pointer: "" }) {
+            Some(parts) if parts.map.keys().all(|key| same_word(key, "secs") || same_word(key, "nanos")) => {
+                let part = |key| parts.get(key).map_or(Ok(0.0), number);
+                time::duration(&(part("secs")? + part("nanos")? / 1e9).into())?
+            }
+            _ => time::duration(value)?,
+        };
+        Some(read).filter(|read| read.as_secs_f64() >= least).ok_or_else(|| format!("it is at least {least} s"))
+    }
+}
+
+fn points(most: usize) -> impl Fn(&Value) -> Result<Vec<Point>, String> {
+    move |value| match list(value)? {
+        all if all.len() > most => Err(format!("these are {} points; the limit is {most}", all.len())),
+        all => (1..).zip(all).map(|(n, it)| serde::Deserialize::deserialize(it).map_err(|cause| format!("point {n}: {cause}"))).collect(),
+    }
+}
+
+fn one_of<T: Clone, const N: usize>(choices: [(&'static str, T); N]) -> impl Fn(&Value) -> Result<T, String> {
+    move |value| {
+        let given = word(value)?;
+        let chosen = choices.iter().find(|(name, _)| same_word(name, &given)).map(|(_, it)| it.clone());
+        chosen.ok_or_else(|| format!("expected one of {}, found {}", choices.each_ref().map(|it| it.0).join(", "), quote(value)))
+    }
+}

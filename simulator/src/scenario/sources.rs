@@ -1,0 +1,93 @@
+//! Reads the parts of a scenario that name other things: its fleet file, its missions and its failures.
+
+use super::reading::{count, period};
+use super::{Failure, Recurring, Victim};
+use agent_tk::Task;
+use agent_tk::tst::invalid::{Fields, child, list, object, quote, word};
+use agent_tk::tst::{Invalid, MAX_BYTES, TaskType, document, nearest};
+use agent_tk_platform_adapters::Fleet;
+use serde_json::Value;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+/// The most entries under `missions`, and under `failures`.
+const MAX_ENTRIES: usize = 1000;
+
+fn text(name: &Value, folder: &Path) -> Result<(PathBuf, String), String> {
+    let path = folder.join(name.as_str().ok_or_else(|| format!("expected a file's name, found {}", quote(name)))?);
+    let (mut bytes, blame) = (Vec::new(), |cause: &dyn std::fmt::Display| format!("{}: {cause}", path.display()));
+    let file = std::fs::File::open(&path).map_err(|cause| blame(&cause))?;
+    if file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|cause| blame(&cause))? > MAX_BYTES {
+        return Err(blame(&"larger than the limit of 4 MiB"));
+    }
+    let text = document::text(&bytes).map_err(|cause| blame(&cause))?.into();
+    Ok((path, text))
+}
+
+pub(super) fn fleet(name: &Value, folder: &Path) -> Result<Fleet, String> {
+    let (path, text) = text(name, folder)?;
+    Fleet::parse(&text, path.parent().unwrap_or(folder)).map_err(|cause| format!("{}: {cause}", path.display()))
+}
+
+/// Reads each object of the list under `key`, whose keys are `known`.
+fn entries<T>(
+    (parent, key): (Fields<'_>, &str),
+    known: &[&str],
+    invalid: &mut Invalid,
+    mut read: impl FnMut(Fields<'_>, &mut Invalid) -> Option<T>,
+) -> Vec<T> {
+    let (all, pointer) = (parent.optional(&[key], invalid, list).unwrap_or_default(), parent.pointer_of(key));
+    if all.len() > MAX_ENTRIES {
+        invalid.add(&pointer, format!("these are {}; the limit is {MAX_ENTRIES}", all.len()));
+        return Vec::new();
+    }
+    let entry = |(index, value): (usize, &Value)| {
+        let pointer = &child(&pointer, &index.to_string());
+        let fields = Fields { map: invalid.note(pointer, object(value))?, pointer };
+        fields.only(known, invalid);
+        read(fields, invalid)
+    };
+    all.iter().enumerate().filter_map(entry).collect()
+}
+
+pub(super) fn missions(scenario: Fields<'_>, folder: &Path, invalid: &mut Invalid) -> Vec<Recurring> {
+    let task = |value: Value| Task::read(TaskType::of(&value), value, crate::world::EPOCH);
+    let from_file = |name: &Value| {
+        let (path, text) = text(name, folder)?;
+        document::parse(&text).and_then(task).map_err(|cause| format!("{}: {cause}", path.display()))
+    };
+    entries((scenario, "missions"), &["file", "task", "at", "every", "count"], invalid, |fields, invalid| {
+        if fields.get("file").is_some() == fields.get("task").is_some() {
+            invalid.add(fields.pointer, "give either `file` or `task`");
+        }
+        let at = fields.optional(&["at"], invalid, period(0.0)).unwrap_or_default();
+        let every = fields.optional(&["every"], invalid, period(0.001));
+        let count = fields.optional(&["count"], invalid, count(1_000_000)).or(every.is_none().then_some(1));
+        let inline = fields.optional(&["task"], invalid, |value| task(value.clone()).map_err(|it| it.to_string()));
+        Some(Recurring { task: fields.optional(&["file"], invalid, from_file).or(inline)?, at, every, count })
+    })
+}
+
+/// `names` are the agents in the order in which they are added.
+pub(super) fn failures(scenario: Fields<'_>, names: &[String], invalid: &mut Invalid) -> Vec<Failure> {
+    let process = |name: &str| match names.iter().position(|other| other == name) {
+        Some(index) => Ok(index + 1),
+        None if name.eq_ignore_ascii_case("server") => Ok(0),
+        None => {
+            let near = nearest(name, names.iter().map(String::as_str));
+            Err(format!("no agent is named {name}{}", near.map(|it| format!("; did you mean {it}?")).unwrap_or_default()))
+        }
+    };
+    let crash = |value: &Value| match word(value)? {
+        name if name.eq_ignore_ascii_case("broker") => Ok(Victim::Broker),
+        name => process(&name).map(Victim::Crash),
+    };
+    entries((scenario, "failures"), &["at", "crash", "cut_off", "for"], invalid, |fields, invalid| {
+        if fields.get("crash").is_some() == fields.get("cut_off").is_some() {
+            invalid.add(fields.pointer, "give either `crash` or `cut_off`");
+        }
+        let (at, lasts) = (fields.required(&["at"], invalid, period(0.0)), fields.optional(&["for"], invalid, period(0.0)));
+        let cut_off = fields.optional(&["cut_off"], invalid, |value| process(&word(value)?).map(Victim::CutOff));
+        Some(Failure { victim: fields.optional(&["crash"], invalid, crash).or(cut_off)?, at: at?, lasts })
+    })
+}
