@@ -23,7 +23,7 @@ pub(crate) enum Command {
     Demo(demo::Options),
     /// Run the agents of a fleet file until SIGINT or SIGTERM
     Run(run::Options),
-    /// Check a task, goal, fleet file or CSV recording, offline
+    /// Check a task, goal, fleet file, scenario or CSV recording, offline
     Check(files::Options),
     /// Delegate a task or goal
     Delegate(delegate::Options),
@@ -47,7 +47,7 @@ pub(crate) enum Command {
     Resolve(control::ResolveOptions),
     /// Take an agent out of service, and move its queued work
     Drain(control::DrainOptions),
-    /// Try a mission on a fleet in virtual time
+    /// Simulate a fleet at work, or try one mission on a fleet
     Sim(crate::sim::Options),
     /// Write a data folder to a backup file
     Backup(backup::Options),

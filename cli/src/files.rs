@@ -134,6 +134,9 @@ pub(crate) fn check(options: &Options) -> anyhow::Result<bool> {
             json!({"kind": "fleet", "agents": names}),
             format!("a valid fleet of {}", count(names.len(), "agent", "agents")),
         )
+    } else if agent_tk_simulator::scenario::Scenario::is_one(&text) {
+        crate::sim::read(path, &text, false)?;
+        (json!({"kind": "scenario"}), "a valid scenario".into())
     } else {
         let task = task_in(path, &text)?;
         let (tree, kind) = (task.tree(), if task.task_type() == TaskType::Goal { "goal" } else { "task" });

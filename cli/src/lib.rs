@@ -26,6 +26,7 @@ use std::process::ExitCode;
 pub fn main() -> ExitCode {
     let command = Arguments::parse().command;
     start_logging(if matches!(command, Command::Run(_)) { Level::INFO } else { Level::WARN });
+    agent_tk_delegation_server::process::allow_many_connections();
     let json = std::env::args().any(|argument| argument == "--json");
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let outcome = runtime
@@ -66,7 +67,7 @@ async fn execute(command: Command) -> anyhow::Result<bool> {
         Command::Resume(target) => control::change("resume", &target, serde_json::json!({})).await,
         Command::Resolve(options) => control::resolve(options).await,
         Command::Drain(options) => control::drain(options).await,
-        Command::Sim(options) => sim::run(&options),
+        Command::Sim(options) => sim::run(options).await,
         Command::Backup(options) => backup::export(&options),
         Command::Restore(options) => backup::restore(&options).await,
     }

@@ -1,6 +1,7 @@
 //! Results go to stdout. Text from the network is stripped of control characters first, so it stays text.
 
 use comfy_table::{Table, presets::NOTHING};
+use serde_json::Value;
 use std::io::Write;
 
 pub(crate) fn line(text: impl AsRef<str>) {
@@ -29,6 +30,22 @@ pub(crate) fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<I
         column.set_padding((0, 2));
     }
     table.trim_fmt()
+}
+
+/// A table for spreadsheets.
+pub(crate) fn csv(header: &[&str], rows: impl Iterator<Item = Vec<Value>>) -> anyhow::Result<String> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(header)?;
+    for row in rows {
+        writer.write_record(row.iter().map(|cell| match cell {
+            Value::Null => String::new(),
+            // A spreadsheet would run text that starts as a formula does.
+            Value::String(text) if plain(text).trim_start().starts_with(['=', '+', '-', '@']) => format!("'{}", plain(text)),
+            Value::String(text) => plain(text),
+            other => other.to_string(),
+        }))?;
+    }
+    Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
 /// Seconds, as precise as their size makes useful.

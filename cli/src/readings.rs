@@ -163,20 +163,8 @@ fn print_json(found: &[(String, Reading)]) {
 }
 
 fn print_csv(values: &[&str], rows: impl Iterator<Item = Vec<Value>>) -> anyhow::Result<()> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record([&["time", "agent", "room", "sensor", "quantity", "unit"], values].concat())?;
-    for row in rows {
-        writer.write_record(row.iter().map(|cell| match cell {
-            Value::Null => String::new(),
-            // A spreadsheet would run text that starts as a formula does.
-            Value::String(text) if output::plain(text).trim_start().starts_with(['=', '+', '-', '@']) => {
-                format!("'{}", output::plain(text))
-            }
-            Value::String(text) => output::plain(text),
-            other => other.to_string(),
-        }))?;
-    }
-    output::line(String::from_utf8(writer.into_inner()?)?.trim_end_matches('\n'));
+    let header = [&["time", "agent", "room", "sensor", "quantity", "unit"], values].concat();
+    output::line(output::csv(&header, rows)?.trim_end_matches('\n'));
     Ok(())
 }
 

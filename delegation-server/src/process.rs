@@ -159,6 +159,15 @@ pub fn termination() -> std::io::Result<impl Future<Output = ()>> {
     })
 }
 
+/// Lets this process open as many files as the system allows it, since every agent takes a connection.
+pub fn allow_many_connections() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let current = current.map(|current| current.max(maximum.unwrap_or(u64::MAX).min(65_536)));
+    // If this fails, the connection that is one too many says so.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+}
+
 /// Reads the planner's effort.
 pub fn parse_effort(text: &str) -> Result<f64, String> {
     text.parse()

@@ -67,6 +67,7 @@ fn filter(text: &str) -> Result<String, &'static str> {
 
 /// Runs the server with this process's arguments.
 pub fn main() -> ExitCode {
+    crate::process::allow_many_connections();
     if let Some(outcome) = broker::run_if_child() {
         return outcome;
     }

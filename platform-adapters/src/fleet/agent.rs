@@ -26,7 +26,7 @@ pub(super) struct AgentEntry {
     lock_keeper: Option<Name>,
     #[serde(default)]
     facts: Facts,
-    vehicle: Option<Spanned<VehicleEntry>>,
+    pub vehicle: Option<Spanned<VehicleEntry>>,
     #[serde(default)]
     command: Vec<CommandEntry>,
     #[serde(default)]

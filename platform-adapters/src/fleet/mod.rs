@@ -102,6 +102,13 @@ impl Fleet {
         self.agents.iter().map(|agent| &**agent.name.get_ref())
     }
 
+    /// Makes the simulated vehicles `factor` times as fast as the file says.
+    #[doc(hidden)]
+    pub fn speed_up(&mut self, factor: f64) {
+        let vehicles = self.agents.iter_mut().filter_map(|agent| agent.vehicle.as_mut());
+        vehicles.for_each(|vehicle| vehicle.get_mut().speed_up = Some(factor));
+    }
+
     /// The agents, ready for a host and a broker.
     pub fn agents(&self, hardware: Hardware) -> Result<Vec<AgentBuilder>, agent_tk::Error> {
         self.agents_on(&if hardware == Hardware::Real { Board::real() } else { Board::simulated() })

@@ -26,6 +26,9 @@ pub(super) struct VehicleEntry {
     #[serde(default, deserialize_with = "time::deserialize")]
     charge_time: Option<Duration>,
     home: Option<Point>,
+    /// Multiplies `time_scale`.
+    #[serde(skip)]
+    pub speed_up: Option<f64>,
 }
 
 impl VehicleEntry {
@@ -64,6 +67,6 @@ impl VehicleEntry {
             (self.chargers.clone(), self.charge_time.unwrap_or(DEFAULT_CHARGE_TIME));
         Vehicle::new(start, travel)
             .battery(get(&self.battery).unwrap_or(1.0))
-            .time_scale(get(&self.time_scale).unwrap_or(1.0))
+            .time_scale(get(&self.time_scale).unwrap_or(1.0) * self.speed_up.unwrap_or(1.0))
     }
 }

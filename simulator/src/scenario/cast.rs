@@ -18,9 +18,16 @@ impl Scenario {
         if self.operators.places.iter().all(Point::is_geo) { self.origin } else { Point::local(0.0, 0.0) }
     }
 
-    /// The agents of the run `seed`, with vehicles that go `speed` times as fast as real ones.
+    /// Makes the vehicles `factor` times as fast as real ones, for a live run.
     #[doc(hidden)]
-    pub fn cast(&self, seed: u64, speed: f64) -> Result<Vec<AgentBuilder>, Error> {
+    pub fn speed_up(&mut self, factor: f64) {
+        self.speed = factor;
+        self.fleet.iter_mut().for_each(|fleet| fleet.speed_up(factor));
+    }
+
+    /// The agents of the run `seed`.
+    #[doc(hidden)]
+    pub fn cast(&self, seed: u64) -> Result<Vec<AgentBuilder>, Error> {
         let mut random = Rng::with_seed(seed ^ 0xCA57);
         let breeds = self.breeds.iter().flat_map(|breed| std::iter::repeat_n(breed, breed.count));
         let vehicle = |(breed, name): (&super::Breed, String)| {
@@ -29,11 +36,11 @@ impl Scenario {
             let mut travel = Travel::new(breed.speed);
             (travel.range, travel.sweep_width, travel.charge_time) = (breed.range, self.sweep_width, self.charge_time);
             travel.chargers = self.chargers.iter().copied().filter(|_| breed.range.is_some()).collect();
-            Agent::builder(name).platform(Vehicle::new(start, travel).time_scale(speed)).max_queue(self.max_queue)
+            Agent::builder(name).platform(Vehicle::new(start, travel).time_scale(self.speed)).max_queue(self.max_queue)
         };
         let mut agents: Vec<AgentBuilder> = breeds.zip(self.names()).map(vehicle).collect();
         if let Some(fleet) = &self.fleet {
-            agents.extend(fleet.agents_at(Hardware::Simulated, speed)?);
+            agents.extend(fleet.agents(Hardware::Simulated)?);
         }
         Ok(agents)
     }

@@ -50,6 +50,7 @@ pub struct Scenario {
     warnings: Vec<Problem>,
     live_warnings: Vec<Problem>,
     frame: Duration,
+    speed: f64,
     origin: Point,
     breeds: [Breed; 3],
     spawn_distance: f64,

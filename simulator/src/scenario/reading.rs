@@ -5,6 +5,7 @@ use agent_tk::policy::{AppendToQueue, NearestIdle, Policy, Soonest};
 use agent_tk::tst::invalid::{Fields, list, number, object, quote, same_word, word};
 use agent_tk::tst::{Invalid, document, time};
 use agent_tk::{Point, Settings};
+use agent_tk_platform_adapters::fleet::Reasoner;
 use serde_json::Value;
 use std::ops::RangeInclusive;
 use std::{path::Path, sync::Arc, time::Duration};
@@ -58,6 +59,11 @@ impl<'a> Keys<'a> {
 impl Scenario {
     /// Reads a scenario's YAML or JSON, and the files that it names. Their relative paths start from `folder`.
     pub fn read(text: &str, folder: &Path) -> Result<Self, Invalid> {
+        Self::read_with(text, folder, &[])
+    }
+
+    /// Like [`read`](Self::read), for a fleet file that may name these reasoners. They run only in a live run.
+    pub fn read_with(text: &str, folder: &Path, reasoners: &[Reasoner]) -> Result<Self, Invalid> {
         let is_blank = text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'));
         let (given, defaults) = (document::parse(if is_blank { "{}" } else { text })?, document::parse(super::DEFAULT)?);
         let fields = |value| object(value).map(|map| Fields { map, pointer: "" }).map_err(|it| Invalid::at("", it));
@@ -65,7 +71,7 @@ impl Scenario {
         let known: Vec<&str> = keys.defaults.map.keys().map(String::as_str).chain(INERT.map(|it| it.0)).collect();
         keys.given.only(&known, &mut keys.invalid);
 
-        let fleet = keys.optional("fleet", |value| sources::fleet(value, folder));
+        let fleet = keys.optional("fleet", |value| sources::fleet(value, folder, reasoners));
         let has_fleet = keys.given.get("fleet").is_some();
         let scale = keys.count("scale", MAX_AGENTS, has_fleet.then_some(1));
         let breeds = ["uav", "ugv", "usv"].map(|prefix| Breed {
@@ -88,6 +94,7 @@ impl Scenario {
             warnings: Vec::new(),
             live_warnings: Vec::new(),
             frame: Duration::from_secs_f64(keys.optional("framerate", within(0.01..=1000.0)).map_or(1.0, f64::recip)),
+            speed: 1.0,
             origin,
             breeds,
             spawn_distance: keys.get("spawn_distance", within(0.0..=1e6)),
@@ -109,6 +116,14 @@ impl Scenario {
         }
         (scenario.warnings, scenario.live_warnings) = (warnings(&keys, &scenario), live_warnings(&keys));
         keys.invalid.or(scenario)
+    }
+
+    /// Whether a document is meant as a scenario, and not as a task or goal.
+    pub fn is_one(text: &str) -> bool {
+        let keys = |text| document::parse(text).ok().and_then(|value| value.as_object().cloned()).unwrap_or_default();
+        let (given, known) = (keys(text), keys(super::DEFAULT));
+        let has = |key: &str| given.keys().any(|other| same_word(key, other));
+        known.keys().any(|key| has(key)) && !["name", "visit", "deliver", "search", "type"].into_iter().any(has)
     }
 
     fn cross_check(&self, keys: &mut Keys<'_>) {

@@ -28,7 +28,7 @@ impl Scenario {
     /// Runs it in virtual time. One seed gives one report. `progress` hears of each stretch of time that is done.
     pub fn run(&self, seed: u64, progress: &mut dyn FnMut(Duration)) -> Result<Report, Error> {
         self.check_size().map_err(Error::Setup)?;
-        let (cast, mut settings, mut random) = (self.cast(seed, 1.0)?, self.settings.clone(), Rng::with_seed(seed));
+        let (cast, mut settings, mut random) = (self.cast(seed)?, self.settings.clone(), Rng::with_seed(seed));
         (settings.seed, settings.max_ended) = (seed, if self.faults { usize::MAX } else { KEPT });
         settings.retention = agent_tk::tst::time::MAX_DURATION;
         let watch = Watch(Some(Tally::new(self, seed, &cast)?));

@@ -5,7 +5,7 @@ use super::{Failure, Recurring, Victim};
 use agent_tk::Task;
 use agent_tk::tst::invalid::{Fields, child, list, object, quote, word};
 use agent_tk::tst::{Invalid, MAX_BYTES, TaskType, document, nearest};
-use agent_tk_platform_adapters::Fleet;
+use agent_tk_platform_adapters::fleet::{Fleet, Reasoner};
 use serde_json::Value;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -24,9 +24,9 @@ fn text(name: &Value, folder: &Path) -> Result<(PathBuf, String), String> {
     Ok((path, text))
 }
 
-pub(super) fn fleet(name: &Value, folder: &Path) -> Result<Fleet, String> {
+pub(super) fn fleet(name: &Value, folder: &Path, reasoners: &[Reasoner]) -> Result<Fleet, String> {
     let (path, text) = text(name, folder)?;
-    Fleet::parse(&text, path.parent().unwrap_or(folder)).map_err(|cause| format!("{}: {cause}", path.display()))
+    Fleet::parse_with(&text, path.parent().unwrap_or(folder), reasoners).map_err(|cause| format!("{}: {cause}", path.display()))
 }
 
 /// Reads each object of the list under `key`, whose keys are `known`.

@@ -6,6 +6,7 @@ mod faults;
 mod goals;
 mod leases;
 mod queues;
+mod scenarios;
 mod shared_locks;
 mod site;
 mod split_trees;

@@ -15,6 +15,16 @@ fn higher_priority_goes_first_but_does_not_interrupt() {
 }
 
 #[test]
+fn a_busy_agent_that_could_not_help_does_not_keep_an_impossible_mission_waiting() {
+    let mut site = Site::new(&(workers(&["a"]).replace("name = 'a'", "name = 'a'\nmax_queue = 1") + &worker("b", &[])));
+    site.delegate(job("work", "long", 100.0));
+    let pinned = tst::conc([job("work", "x", 1.0), job("work", "y", 1.0).execunit("/b")]);
+    let aliased = tst::conc([job("work", "x", 1.0).execunit("A"), job("work", "y", 1.0).execunit("B")]);
+    let possible = tst::conc([job("work", "x", 1.0), tst::noop().execunit("/b")]);
+    assert_eq!([pinned, aliased, possible].map(|task| site.delegate(task).state), [Rejected, Rejected, Pending]);
+}
+
+#[test]
 fn a_full_queue_makes_missions_wait_with_the_reason_and_none_is_dropped() {
     let mut site = Site::new(&workers(&["a"]).replace("name = 'a'", "name = 'a'\nmax_queue = 2"));
     let records: Vec<_> = (0..6).map(|index| site.delegate(job("work", &index.to_string(), 1.0))).collect();

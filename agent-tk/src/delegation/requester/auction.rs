@@ -257,6 +257,7 @@ impl Desk {
         if (widens && self.invite(mission, batch, now)) || self.recall(mission, batch, now) {
             return;
         }
+        let worth_waiting = mission.status.accepted || self.is_only_busy(mission, now);
         self.explain_absent(mission, now);
         let Some(auction) = self.finish_auction(mission) else { return };
         if mission.run.is_none() {
@@ -276,8 +277,7 @@ impl Desk {
             true => "no agent is online; start some with `agent-tk run FLEET.toml`".into(),
             false => format!("no agent can take it ({}{more})", listed.join("; ")),
         });
-        let busy = reasons.iter().any(|(_, refusal)| refusal.busy);
-        if mission.status.accepted || busy {
+        if worth_waiting {
             mission.status.waiting = format!("waiting for an agent: {why}");
             mission.retry_at =
                 if auction.outdated { now } else { now + self.back_off(mission).max(self.settings.offer_window) };

@@ -1,35 +1,13 @@
-//! `agent-tk sim`.
+//! One mission on one fleet.
 
+use super::Options;
 use crate::{files, output, tables};
 use agent_tk::{MissionState, Settings};
-use agent_tk_delegation_server::process::parse_effort;
 use agent_tk_platform_adapters::fleet::Hardware;
-use std::{path::PathBuf, time::SystemTime};
+use std::{path::Path, time::SystemTime};
 
-#[derive(clap::Args)]
-pub(crate) struct Options {
-    /// The fleet file
-    #[arg(long, value_name = "FLEET.toml")]
-    fleet: PathBuf,
-    /// The task or goal
-    #[arg(long, value_name = "FILE")]
-    mission: PathBuf,
-    /// Seeds the planner; one seed gives one result
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
-    /// Scales the planner's work: 0 takes the first plan that fits, and 10 searches ten times as long
-    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = parse_effort)]
-    effort: f64,
-    /// Write each agent's route to this GeoJSON file
-    #[arg(long, value_name = "FILE")]
-    geojson: Option<PathBuf>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-pub(crate) fn run(options: &Options) -> anyhow::Result<bool> {
-    let (fleet, task) = (files::fleet(&options.fleet)?, files::task(&options.mission)?);
+pub(super) fn run(fleet: &Path, mission: &Path, options: &Options) -> anyhow::Result<bool> {
+    let (fleet, task) = (files::fleet(fleet)?, files::task(mission)?);
     let mut settings = Settings::default();
     (settings.seed, settings.effort) = (options.seed, options.effort);
     let mut record = agent_tk_simulator::run_mission(

@@ -1,0 +1,155 @@
+//! A scenario on a real broker. Each agent has its own connection, and the operators are a client like any other.
+
+use super::Options;
+use agent_tk::runtime::Publication;
+use agent_tk::{Agent, Broker, Host, MissionRecord, Point, SERVER_NAME, Task, Uuid};
+use agent_tk_delegation_server::process::termination;
+use agent_tk_delegation_server::{Client, ClientError, Protected, serve};
+use agent_tk_simulator::scenario::{Report, Scenario, Tally};
+use anyhow::Context;
+use indicatif::ProgressBar;
+use serde_json::{Value, json};
+use std::collections::BTreeSet;
+use std::{sync::Arc, time::Duration};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, MissedTickBehavior};
+
+const POSITIONS_TOPIC: &str = "matks/positions";
+/// How long the agents get to come online, and how long a request waits before it is sent again.
+const ASSEMBLY: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(15);
+
+pub(super) async fn run(mut scenario: Scenario, options: &Options, bar: &ProgressBar) -> anyhow::Result<Report> {
+    let (broker, speed) = (options.connection.broker()?, options.speed.unwrap_or(1.0));
+    scenario.speed_up(speed);
+    let cast = scenario.cast(options.seed)?;
+    let (mut tally, host) = (Tally::new(&scenario, options.seed, &cast)?, Host::temporary()?);
+    let (client, server) = find_server(&broker, &scenario).await?;
+    let mut agents = Vec::new();
+    for agent in cast {
+        agents.push(agent.host(&host).start(&broker).await?);
+    }
+    let played = async {
+        assemble(&client, &agents).await?;
+        eprintln!("{} agents are live on {broker}; interrupt to end the run early", agents.len());
+        play(&scenario, (options.seed, speed), &Arc::new(client), &agents, &mut tally, bar).await
+    };
+    let ended = played.await;
+    agents.iter().for_each(|agent| tally.travelled(agent.name(), agent.state().get().odometer));
+    let stopped = crate::run::stop(agents).await.and(crate::run::stop(server.into_iter().collect()).await);
+    let report = tally.report(ended?);
+    Ok(stopped.map(|()| report)?)
+}
+
+/// Uses the broker's server, or starts one that forgets everything at the end.
+async fn find_server(broker: &Broker, scenario: &Scenario) -> anyhow::Result<(Client, Option<Agent>)> {
+    match Client::connect(broker).await {
+        Err(ClientError::NoServer(_)) => {
+            let host = Host::temporary()?;
+            let server = Agent::builder(SERVER_NAME).requester_only().settings(scenario.settings.clone()).host(&host);
+            let server = server.connect(broker).await?;
+            host.spawn(serve(server.clone(), Protected::default())?);
+            Ok((Client::connect(broker).await?, Some(server)))
+        }
+        found => {
+            let client = found?;
+            eprintln!("using the server that answers on {broker}; its own policy, lease and limits apply");
+            Ok((client, None))
+        }
+    }
+}
+
+async fn assemble(client: &Client, agents: &[Agent]) -> anyhow::Result<()> {
+    let (limit, mut missing) = (Instant::now() + ASSEMBLY, agents.iter().map(|it| &**it.name()).collect::<BTreeSet<&str>>());
+    while let Some(name) = missing.first() {
+        anyhow::ensure!(
+            Instant::now() < limit,
+            "{name} and {} others did not come online; does the broker allow {} connections?",
+            missing.len() - 1,
+            agents.len() + 2
+        );
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        let reply = client.call("agents", &json!({}), PATIENCE).await?;
+        let online = reply["agents"].as_array().into_iter().flatten().filter(|agent| agent["online"] == true);
+        online.filter_map(|agent| agent["name"].as_str()).for_each(|name| _ = missing.remove(name));
+    }
+    Ok(())
+}
+
+/// Returns the scenario's time at its end.
+async fn play(
+    scenario: &Scenario,
+    (seed, speed): (u64, f64),
+    client: &Arc<Client>,
+    agents: &[Agent],
+    tally: &mut Tally,
+    bar: &ProgressBar,
+) -> anyhow::Result<f64> {
+    let (mut events, mut interrupted) = (client.events()?, Box::pin(termination()?));
+    let (mut arrivals, mut calls, mut frames) = (scenario.arrivals(seed), JoinSet::new(), tokio::time::interval(scenario.frame()));
+    frames.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    let (began, mut arrival) = (Instant::now(), arrivals.next().transpose()?);
+    let now = || (began.elapsed().as_secs_f64() * speed).min(scenario.duration.as_secs_f64());
+    let mut seen: Vec<_> = agents.iter().map(|agent| agent.state().get().position.map(|at| (0.0, at))).collect();
+    loop {
+        let next = arrival.as_ref().map_or(scenario.duration, |(time, _)| *time);
+        tokio::select! {
+            () = &mut interrupted => return Ok(now()),
+            () = tokio::time::sleep_until(began + next.div_f64(speed)) => {
+                let (Some((_, task)), id) = (arrival.take(), Uuid::new_v4()) else { return Ok(next.as_secs_f64()) };
+                tally.submitted(now(), id, &task);
+                calls.spawn(submit(client.clone(), id, task));
+                arrival = arrivals.next().transpose()?;
+            }
+            Some(Ok((id, reply))) = calls.join_next() => match serde_json::from_value::<MissionRecord>(reply.clone()) {
+                Ok(record) if record.id == id && record.ended => tally.told(now(), &record, speed),
+                Ok(record) if record.id == id => {}
+                _ => tally.refused(id, reply["message"].as_str().unwrap_or_default()),
+            },
+            event = events.next() => {
+                let record = serde_json::from_slice(&event.context("the connection has closed")?.payload);
+                record.into_iter().for_each(|record| tally.told(now(), &record, speed));
+            }
+            _ = frames.tick() => {
+                bar.set_position((now() * 1e6) as u64);
+                frame(client, agents, &mut seen, tally, now());
+            }
+        }
+    }
+}
+
+/// Asks under the same id until there is an answer.
+async fn submit(client: Arc<Client>, id: Uuid, task: Task) -> (Uuid, Value) {
+    let request = json!({"id": id, "task_type": task.task_type().as_str(), "task_description": task.source()});
+    loop {
+        let again = Instant::now() + PATIENCE;
+        match client.call("delegate", &request, PATIENCE).await {
+            Ok(reply) => return (id, reply),
+            Err(_) => tokio::time::sleep_until(again).await,
+        }
+    }
+}
+
+#[derive(serde::Serialize)]
+struct Position<'a> {
+    lon: f64,
+    lat: f64,
+    id: &'a str,
+}
+
+/// Publishes where the vehicles are, and shows the tally how they have moved since they were last `seen`.
+fn frame(client: &Client, agents: &[Agent], seen: &mut [Option<(f64, Point)>], tally: &mut Tally, now: f64) {
+    let (searches, mut positions) = (tally.searches(), Vec::new());
+    for (agent, seen) in agents.iter().zip(seen) {
+        let Some(at) = agent.state().get().position else { continue };
+        if let Some(before) = seen.replace((now, at)).filter(|(_, before)| *before != at) {
+            tally.went(agent.name(), before, (now, at), searches.get(agent.name()).copied());
+        }
+        let [lon, lat, _] = at.coordinates();
+        positions.extend(at.is_geo().then_some(Position { lon, lat, id: agent.name() }));
+    }
+    let mut message = Publication::new(POSITIONS_TOPIC, serde_json::to_vec(&positions).unwrap_or_default());
+    (message.retain, message.acknowledged) = (true, true);
+    // While the broker is away there is nobody to tell, and the next frame replaces this one.
+    let _ = client.connection().publish(message);
+}

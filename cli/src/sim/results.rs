@@ -1,0 +1,104 @@
+//! Prints and writes the reports of a scenario.
+
+use super::Options;
+use crate::output;
+use agent_tk::Error;
+use agent_tk_simulator::scenario::{Mean, Report, Spread};
+use anyhow::Context;
+use serde_json::{Value, json};
+use std::path::Path;
+
+/// The most agents that the table lists, and broken invariants that are printed.
+const MAX_LISTED: usize = 20;
+
+/// Refuses before the run, not after it, a file that has no folder to go to.
+pub(super) fn check_folders(options: &Options) -> Result<(), Error> {
+    let lacks_folder = |path: &&Path| path.is_dir() || path.parent().is_some_and(|it| it != "" && !it.is_dir());
+    let mut paths = [&options.report, &options.csv, &options.agents_csv].into_iter().filter_map(|it| it.as_deref());
+    paths.find(lacks_folder).map_or(Ok(()), |path| {
+        Err(Error::Setup(format!("cannot write {}: name a file in a folder that exists", path.display())))
+    })
+}
+
+pub(super) fn give(reports: &[Report], options: &Options) -> anyhow::Result<()> {
+    let first = reports.first().context("no seed was run")?;
+    let means = if reports.len() > 1 { Mean::of(reports) } else { Vec::new() };
+    let violations = || reports.iter().flat_map(|report| report.violations.iter().map(|it| (report.seed, it)));
+    match (options.json, reports) {
+        (true, [report]) => output::json(report),
+        (true, _) => {
+            let means = means.iter().map(|it| (it.name.clone(), json!({"mean": it.mean, "margin": it.margin})));
+            let violations = violations().map(|(seed, it)| json!({"seed": seed, "invariant": it.invariant, "detail": it.detail}));
+            let (means, violations): (Value, Value) = (means.collect(), violations.collect());
+            output::json(&json!({"seeds": reports.len(), "means": means, "violations": violations, "runs": reports}));
+        }
+        (false, [report]) => output::line(table(report)),
+        (false, _) => {
+            let row = |it: &Mean| [it.name.clone(), it.mean.to_string(), it.margin.map(|it| format!("± {it}")).unwrap_or_default()];
+            let table = output::table(["FIGURE", "MEAN", "95% INTERVAL"], means.iter().map(row));
+            output::line(format!("{} seeds from {}\n\n{table}", reports.len(), first.seed));
+        }
+    }
+    for (seed, violation) in violations().take(MAX_LISTED) {
+        eprintln!("seed {seed} broke {:?}: {}", violation.invariant, output::plain(&violation.detail));
+    }
+    let write = |path: &Path, text: String| std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()));
+    if let Some(path) = &options.report {
+        let title = options.path().and_then(Path::file_stem).map_or("Default scenario".into(), |it| it.to_string_lossy());
+        write(path, first.page(&title, &means))?;
+    }
+    if let Some(path) = &options.csv {
+        let names = first.figures();
+        let header: Vec<&str> = ["seed"].into_iter().chain(names.iter().map(|(name, _)| name.as_str())).collect();
+        let cell = |value: f64| if value.fract() == 0.0 { json!(value as u64) } else { json!(value) };
+        let row = |report: &Report| {
+            let figures = report.figures().into_iter().map(|(_, value)| value.map_or(Value::Null, cell));
+            [json!(report.seed)].into_iter().chain(figures).collect()
+        };
+        write(path, output::csv(&header, reports.iter().map(row))?)?;
+    }
+    if let Some(path) = &options.agents_csv {
+        let rows = reports.iter().flat_map(|report| {
+            report.per_agent.iter().map(|it| {
+                vec![json!(report.seed), json!(it.name), json!(it.missions), json!(it.utilisation), json!(it.distance_m), json!(it.energy)]
+            })
+        });
+        write(path, output::csv(&["seed", "agent", "missions", "utilisation", "distance_m", "energy_batteries"], rows)?)?;
+    }
+    Ok(())
+}
+
+fn table(report: &Report) -> String {
+    let counts = report.figures().into_iter().take_while(|(name, _)| !name.starts_with("waiting"));
+    let counts = counts.filter(|(name, count)| *count != Some(0.0) || name == "succeeded");
+    let counts = counts.map(|(name, count)| [name.replace('_', " "), count.unwrap_or_default().to_string()]);
+    let times = [("waiting", report.waiting_s), ("completion", report.completion_s), ("finding a target", report.targets.time_s)];
+    let times = times.into_iter().filter_map(|(name, spread)| {
+        let Spread { mean, p50, p90, p99, max, .. } = spread?;
+        let [mean, p50, p90, p99, max] = [mean, p50, p90, p99, max].map(output::seconds);
+        Some([name.into(), mean, p50, p90, p99, max])
+    });
+    let (kilometres, percent) = (|metres: f64| format!("{:.1} km", metres / 1000.0), |share: f64| format!("{:.0}%", share * 100.0));
+    let (targets, batteries) = (report.targets, |energy: f64| format!("{energy:.1} batteries"));
+    let totals = [
+        ("distance", Some(kilometres(report.distance_m))),
+        ("energy", report.energy.map(batteries)),
+        ("busy", Some(percent(report.utilisation))),
+        ("messages a mission", report.messages.map(|it| format!("{:.1}", it.per_mission))),
+        ("targets found", (targets.hidden > 0).then(|| format!("{} of {}", targets.found, targets.hidden))),
+        ("broken invariants", (!report.faults.is_empty()).then(|| report.violations.len().to_string())),
+    ];
+    let agents = report.per_agent.iter().filter(|_| report.agents <= MAX_LISTED).map(|it| {
+        let energy = it.energy.map(batteries).unwrap_or_default();
+        [it.name.to_string(), it.missions.to_string(), percent(it.utilisation), kilometres(it.distance_m), energy]
+    });
+    let parts = [
+        format!("{} agents, {}, seed {}", report.agents, output::seconds(report.simulated_s), report.seed),
+        output::table(["MISSIONS", "COUNT"], counts),
+        output::table(["COUNT", "REASON"], report.reasons.iter().map(|(reason, count)| [count.to_string(), reason.clone()])),
+        output::table(["TIME", "MEAN", "MEDIAN", "90%", "99%", "MOST"], times),
+        output::table(["FLEET", "TOTAL"], totals.into_iter().filter_map(|(name, value)| Some([name.into(), value?]))),
+        output::table(["AGENT", "MISSIONS", "BUSY", "DISTANCE", "ENERGY"], agents),
+    ];
+    parts.into_iter().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n")
+}
