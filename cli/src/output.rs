@@ -40,7 +40,9 @@ pub(crate) fn csv(header: &[&str], rows: impl Iterator<Item = Vec<Value>>) -> an
         writer.write_record(row.iter().map(|cell| match cell {
             Value::Null => String::new(),
             // A spreadsheet would run text that starts as a formula does.
-            Value::String(text) if plain(text).trim_start().starts_with(['=', '+', '-', '@']) => format!("'{}", plain(text)),
+            Value::String(text) if plain(text).trim_start().starts_with(['=', '+', '-', '@']) => {
+                format!("'{}", plain(text))
+            }
             Value::String(text) => plain(text),
             other => other.to_string(),
         }))?;

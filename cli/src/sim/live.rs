@@ -60,7 +60,8 @@ async fn find_server(broker: &Broker, scenario: &Scenario) -> anyhow::Result<(Cl
 }
 
 async fn assemble(client: &Client, agents: &[Agent]) -> anyhow::Result<()> {
-    let (limit, mut missing) = (Instant::now() + ASSEMBLY, agents.iter().map(|it| &**it.name()).collect::<BTreeSet<&str>>());
+    let (limit, mut missing) =
+        (Instant::now() + ASSEMBLY, agents.iter().map(|it| &**it.name()).collect::<BTreeSet<&str>>());
     while let Some(name) = missing.first() {
         anyhow::ensure!(
             Instant::now() < limit,
@@ -86,7 +87,8 @@ async fn play(
     bar: &ProgressBar,
 ) -> anyhow::Result<f64> {
     let (mut events, mut interrupted) = (client.events()?, Box::pin(termination()?));
-    let (mut arrivals, mut calls, mut frames) = (scenario.arrivals(seed), JoinSet::new(), tokio::time::interval(scenario.frame()));
+    let (mut arrivals, mut calls, mut frames) =
+        (scenario.arrivals(seed), JoinSet::new(), tokio::time::interval(scenario.frame()));
     frames.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let (began, mut arrival) = (Instant::now(), arrivals.next().transpose()?);
     let now = || (began.elapsed().as_secs_f64() * speed).min(scenario.duration.as_secs_f64());

@@ -107,7 +107,12 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     };
     bar.finish_and_clear();
     let (simulated, took) = (reports.iter().map(|it| it.simulated_s).sum::<f64>(), began.elapsed().as_secs_f64());
-    eprintln!("simulated {} in {}: {:.0} times real time", output::seconds(simulated), output::seconds(took), simulated / took);
+    eprintln!(
+        "simulated {} in {}: {:.0} times real time",
+        output::seconds(simulated),
+        output::seconds(took),
+        simulated / took
+    );
     results::give(&reports, &options)?;
     Ok(reports.iter().all(|report| report.violations.is_empty()))
 }

@@ -28,13 +28,16 @@ pub(super) fn give(reports: &[Report], options: &Options) -> anyhow::Result<()> 
         (true, [report]) => output::json(report),
         (true, _) => {
             let means = means.iter().map(|it| (it.name.clone(), json!({"mean": it.mean, "margin": it.margin})));
-            let violations = violations().map(|(seed, it)| json!({"seed": seed, "invariant": it.invariant, "detail": it.detail}));
+            let violations =
+                violations().map(|(seed, it)| json!({"seed": seed, "invariant": it.invariant, "detail": it.detail}));
             let (means, violations): (Value, Value) = (means.collect(), violations.collect());
             output::json(&json!({"seeds": reports.len(), "means": means, "violations": violations, "runs": reports}));
         }
         (false, [report]) => output::line(table(report)),
         (false, _) => {
-            let row = |it: &Mean| [it.name.clone(), it.mean.to_string(), it.margin.map(|it| format!("± {it}")).unwrap_or_default()];
+            let row = |it: &Mean| {
+                [it.name.clone(), it.mean.to_string(), it.margin.map(|it| format!("± {it}")).unwrap_or_default()]
+            };
             let table = output::table(["FIGURE", "MEAN", "95% INTERVAL"], means.iter().map(row));
             output::line(format!("{} seeds from {}\n\n{table}", reports.len(), first.seed));
         }
@@ -42,9 +45,12 @@ pub(super) fn give(reports: &[Report], options: &Options) -> anyhow::Result<()> 
     for (seed, violation) in violations().take(MAX_LISTED) {
         eprintln!("seed {seed} broke {:?}: {}", violation.invariant, output::plain(&violation.detail));
     }
-    let write = |path: &Path, text: String| std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()));
+    let write = |path: &Path, text: String| {
+        std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+    };
     if let Some(path) = &options.report {
-        let title = options.path().and_then(Path::file_stem).map_or("Default scenario".into(), |it| it.to_string_lossy());
+        let title =
+            options.path().and_then(Path::file_stem).map_or("Default scenario".into(), |it| it.to_string_lossy());
         write(path, first.page(&title, &means))?;
     }
     if let Some(path) = &options.csv {
@@ -60,10 +66,20 @@ pub(super) fn give(reports: &[Report], options: &Options) -> anyhow::Result<()> 
     if let Some(path) = &options.agents_csv {
         let rows = reports.iter().flat_map(|report| {
             report.per_agent.iter().map(|it| {
-                vec![json!(report.seed), json!(it.name), json!(it.missions), json!(it.utilisation), json!(it.distance_m), json!(it.energy)]
+                vec![
+                    json!(report.seed),
+                    json!(it.name),
+                    json!(it.missions),
+                    json!(it.utilisation),
+                    json!(it.distance_m),
+                    json!(it.energy),
+                ]
             })
         });
-        write(path, output::csv(&["seed", "agent", "missions", "utilisation", "distance_m", "energy_batteries"], rows)?)?;
+        write(
+            path,
+            output::csv(&["seed", "agent", "missions", "utilisation", "distance_m", "energy_batteries"], rows)?,
+        )?;
     }
     Ok(())
 }
@@ -72,13 +88,18 @@ fn table(report: &Report) -> String {
     let counts = report.figures().into_iter().take_while(|(name, _)| !name.starts_with("waiting"));
     let counts = counts.filter(|(name, count)| *count != Some(0.0) || name == "succeeded");
     let counts = counts.map(|(name, count)| [name.replace('_', " "), count.unwrap_or_default().to_string()]);
-    let times = [("waiting", report.waiting_s), ("completion", report.completion_s), ("finding a target", report.targets.time_s)];
+    let times = [
+        ("waiting", report.waiting_s),
+        ("completion", report.completion_s),
+        ("finding a target", report.targets.time_s),
+    ];
     let times = times.into_iter().filter_map(|(name, spread)| {
         let Spread { mean, p50, p90, p99, max, .. } = spread?;
         let [mean, p50, p90, p99, max] = [mean, p50, p90, p99, max].map(output::seconds);
         Some([name.into(), mean, p50, p90, p99, max])
     });
-    let (kilometres, percent) = (|metres: f64| format!("{:.1} km", metres / 1000.0), |share: f64| format!("{:.0}%", share * 100.0));
+    let (kilometres, percent) =
+        (|metres: f64| format!("{:.1} km", metres / 1000.0), |share: f64| format!("{:.0}%", share * 100.0));
     let (targets, batteries) = (report.targets, |energy: f64| format!("{energy:.1} batteries"));
     let totals = [
         ("distance", Some(kilometres(report.distance_m))),
@@ -95,7 +116,10 @@ fn table(report: &Report) -> String {
     let parts = [
         format!("{} agents, {}, seed {}", report.agents, output::seconds(report.simulated_s), report.seed),
         output::table(["MISSIONS", "COUNT"], counts),
-        output::table(["COUNT", "REASON"], report.reasons.iter().map(|(reason, count)| [count.to_string(), reason.clone()])),
+        output::table(
+            ["COUNT", "REASON"],
+            report.reasons.iter().map(|(reason, count)| [count.to_string(), reason.clone()]),
+        ),
         output::table(["TIME", "MEAN", "MEDIAN", "90%", "99%", "MOST"], times),
         output::table(["FLEET", "TOTAL"], totals.into_iter().filter_map(|(name, value)| Some([name.into(), value?]))),
         output::table(["AGENT", "MISSIONS", "BUSY", "DISTANCE", "ENERGY"], agents),

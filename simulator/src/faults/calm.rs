@@ -67,7 +67,9 @@ impl<O: Observer> Trial<O> {
                 match record.state {
                     MissionState::InDoubt => self.resolve(record.id),
                     MissionState::Paused => self.order(Request::Pause(record.id.to_string(), false)),
-                    MissionState::Pending if idle > 20 && worn_out() => self.order(Request::Cancel(record.id.to_string())),
+                    MissionState::Pending if idle > 20 && worn_out() => {
+                        self.order(Request::Cancel(record.id.to_string()))
+                    }
                     _ => {}
                 }
             }

@@ -94,7 +94,8 @@ impl Checkers {
         let counts = !has_teams && nodes().all(|node| is_plain(&node.kind));
         let needed = nodes().filter(|node| counts && node.kind.is_action() && node.name != "pick-up");
         let needed = needed.map(|node| format!("{tag}-{}", node.label.as_ref().unwrap_or(&node.name))).collect();
-        let overruns = nodes().any(|node| node.kind == Kind::Finally || node.on_lease_loss == Some(OnLeaseLoss::Finish));
+        let overruns =
+            nodes().any(|node| node.kind == Kind::Finally || node.on_lease_loss == Some(OnLeaseLoss::Finish));
         self.terms.insert(tag.clone(), Terms { needed, overruns, resolves: 0 });
         self.tags.insert(id, tag);
     }
@@ -178,7 +179,8 @@ impl Checkers {
         let (leaf, id, name) = (&act.execution.leaf, act.execution.id, &self.name(act));
         let declared = || self.platforms.get(pid)?.as_ref()?.action(leaf.name());
         let action = self.true_actions.iter().find(|action| action.name == leaf.name()).or_else(declared);
-        let (action, resolves, (lot, epoch)) = (action.cloned().unwrap_or_default(), self.resolves_of(name), id.award());
+        let (action, resolves, (lot, epoch)) =
+            (action.cloned().unwrap_or_default(), self.resolves_of(name), id.award());
 
         let (by_key, first) = self.starts_by_key.entry(act.execution.key.clone()).or_insert((0, pid));
         let by_label = self.starts_by_label.entry((name.into(), leaf.name().into())).or_default();
@@ -214,7 +216,8 @@ impl Checkers {
         let share = |ours: &[String], theirs: &[String]| ours.iter().any(|it| theirs.contains(it));
         for ((other_pid, _), (other_name, other)) in &self.acting {
             let mut broken = |invariant, what| {
-                self.violations.push(Violation { invariant, detail: format!("{name} and {other_name} hold one {what}") })
+                self.violations
+                    .push(Violation { invariant, detail: format!("{name} and {other_name} hold one {what}") })
             };
             if *other_pid == pid && share(&action.resources, &other.resources) {
                 broken(Invariant::Resources, "resource");
@@ -251,7 +254,10 @@ impl Checkers {
     }
 
     pub fn in_doubt(&self) -> impl Iterator<Item = Uuid> {
-        self.states.iter().filter(|(id, (state, _))| *state == MissionState::InDoubt && self.tags.contains_key(id)).map(|(id, _)| *id)
+        self.states
+            .iter()
+            .filter(|(id, (state, _))| *state == MissionState::InDoubt && self.tags.contains_key(id))
+            .map(|(id, _)| *id)
     }
 
     /// Checks a mission's last record against what really happened.

@@ -53,7 +53,8 @@ fn play(mut random: Rng, sabotage: Option<Sabotage>, narrator: Narrator<'_>) -> 
 
 impl Observer for Narrator<'_> {
     fn see(&mut self, world: &World, time: Duration, pid: Pid, happening: &Happening) {
-        let mut say = |what: Arguments<'_>| self.0(format_args!("{:9.3} {}: {what}", time.as_secs_f64(), world.name(pid)));
+        let mut say =
+            |what: Arguments<'_>| self.0(format_args!("{:9.3} {}: {what}", time.as_secs_f64(), world.name(pid)));
         match happening {
             Happening::Sent(envelope) if matches!(envelope.message, Message::Presence(_)) => {}
             Happening::Sent(envelope) => say(format_args!("{}", Wire(envelope))),
@@ -64,7 +65,9 @@ impl Observer for Narrator<'_> {
             Happening::Ended(act, result) => {
                 say(format_args!("ends {} {:?} as {result:?}", act.execution.leaf.name(), act.execution.leaf.label()));
             }
-            Happening::Event(record) => say(format_args!("mission {} is {} {}", record.id, record.state, record.message)),
+            Happening::Event(record) => {
+                say(format_args!("mission {} is {} {}", record.id, record.state, record.message))
+            }
             Happening::Exited(outcome) => say(format_args!("exits with {outcome:?}")),
         }
     }

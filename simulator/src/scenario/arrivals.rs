@@ -33,7 +33,8 @@ impl Scenario {
     /// Refuses a run that is longer or busier than the limits.
     pub fn check_size(&self) -> Result<(), String> {
         let periods = |period: Duration| self.duration.as_secs_f64() / period.as_secs_f64();
-        let of_operators = self.operators.count as f64 * (self.operators.initial as f64 + periods(self.operators.period));
+        let of_operators =
+            self.operators.count as f64 * (self.operators.initial as f64 + periods(self.operators.period));
         let of_mission = |mission: &Recurring| {
             mission.count.map_or(f64::INFINITY, |count| count as f64).min(mission.every.map_or(f64::INFINITY, periods))
         };
@@ -75,7 +76,8 @@ impl Arrivals<'_> {
     }
 
     fn random_task(&mut self) -> Result<Task, Invalid> {
-        let ([journeys, searches, deliveries], half) = (self.scenario.operators.weights, self.scenario.operators.side / 2.0);
+        let ([journeys, searches, deliveries], half) =
+            (self.scenario.operators.weights, self.scenario.operators.side / 2.0);
         let (draw, place) = (self.random.f64() * (journeys + searches + deliveries), self.place());
         let task = if draw < journeys {
             tst::move_to(place)

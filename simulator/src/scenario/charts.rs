@@ -40,7 +40,9 @@ pub(super) fn map(report: &Report) -> Option<Markup> {
     let origin = *history.tracks.values().flatten().next()?;
     let here = |point: &&Point| point.is_geo() == origin.is_geo();
     let all = history.tracks.values().chain(&history.areas).flatten().chain(&history.chargers).filter(here);
-    let grow = |[west, east, south, north]: [f64; 4], [x, y, _]: [f64; 3]| [west.min(x), east.max(x), south.min(y), north.max(y)];
+    let grow = |[west, east, south, north]: [f64; 4], [x, y, _]: [f64; 3]| {
+        [west.min(x), east.max(x), south.min(y), north.max(y)]
+    };
     let [west, east, south, north] = all.map(|point| origin.offset_to(point)).fold([-1.0, 1.0, -1.0, 1.0], grow);
     let scale = (920.0 / (east - west)).min(620.0 / (north - south));
     let (left, height) = (480.0 - (east - west) * scale / 2.0, (north - south) * scale + 60.0);
@@ -73,9 +75,13 @@ pub(super) fn map(report: &Report) -> Option<Markup> {
 }
 
 pub(super) fn timeline(report: &Report) -> Markup {
-    let (rows, (unit, length)) = (&report.per_agent[..report.per_agent.len().min(MAX_ROWS)], time_unit(report.simulated_s));
+    let (rows, (unit, length)) =
+        (&report.per_agent[..report.per_agent.len().min(MAX_ROWS)], time_unit(report.simulated_s));
     // Every row shows the same stretch of time, which ends where the busiest has its limit of leaves.
-    let shown = rows.iter().filter_map(|agent| agent.spans.get(MAX_SPANS)).fold(report.simulated_s, |it, span| it.min(span.start));
+    let shown = rows
+        .iter()
+        .filter_map(|agent| agent.spans.get(MAX_SPANS))
+        .fold(report.simulated_s, |it, span| it.min(span.start));
     let (x, bottom) = (|time: f64| 110.0 + 830.0 * time.min(shown) / shown.max(1e-9), rows.len() * 16 + 4);
     html! {
         svg viewBox={ "0 0 960 " (bottom + 36) } role="img" aria-label="When each agent ran a leaf" {

@@ -17,7 +17,8 @@ impl Report {
         let mut busy: Vec<f64> = self.per_agent.iter().map(|agent| agent.utilisation * 100.0).collect();
         busy.sort_by(|a, b| b.total_cmp(a));
         let steps = |(rank, share): (u32, f64)| [(f64::from(rank), share), (f64::from(rank + 1), share)];
-        let (open, busy) = (history.open.iter().map(|(time, count)| (time / length, *count)), (0..).zip(busy).flat_map(steps));
+        let (open, busy) =
+            (history.open.iter().map(|(time, count)| (time / length, *count)), (0..).zip(busy).flat_map(steps));
         let page = html! {
             (DOCTYPE)
             html lang="en" {

@@ -65,7 +65,8 @@ impl Scenario {
     /// Like [`read`](Self::read), for a fleet file that may name these reasoners. They run only in a live run.
     pub fn read_with(text: &str, folder: &Path, reasoners: &[Reasoner]) -> Result<Self, Invalid> {
         let is_blank = text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'));
-        let (given, defaults) = (document::parse(if is_blank { "{}" } else { text })?, document::parse(super::DEFAULT)?);
+        let (given, defaults) =
+            (document::parse(if is_blank { "{}" } else { text })?, document::parse(super::DEFAULT)?);
         let fields = |value| object(value).map(|map| Fields { map, pointer: "" }).map_err(|it| Invalid::at("", it));
         let mut keys = Keys { given: fields(&given)?, defaults: fields(&defaults)?, invalid: Invalid::default() };
         let known: Vec<&str> = keys.defaults.map.keys().map(String::as_str).chain(INERT.map(|it| it.0)).collect();
@@ -85,7 +86,8 @@ impl Scenario {
             keys.refuse("scale", format!("`scale` and the counts make {agents} agents; the limit is {MAX_AGENTS}"));
         }
         let missions = sources::missions(keys.given, folder, &mut keys.invalid);
-        let origin = Point::geo(keys.get("origin_lat", within(-89.0..=89.0)), keys.get("origin_lon", within(-180.0..=180.0)));
+        let origin =
+            Point::geo(keys.get("origin_lat", within(-89.0..=89.0)), keys.get("origin_lon", within(-180.0..=180.0)));
         let mut scenario = Self {
             duration: keys.get("duration", period(0.0)),
             settings: settings(&mut keys, agents),
@@ -158,7 +160,10 @@ fn settings(keys: &mut Keys<'_>, agents: usize) -> Settings {
 fn operators(keys: &mut Keys<'_>, scale: usize, agents: usize, has_missions: bool) -> Operators {
     let operators = scale * keys.count("operators_count_base", MAX_OPERATORS, has_missions.then_some(0));
     if operators > MAX_OPERATORS {
-        keys.refuse("operators_count_base", format!("with `scale` these are {operators}; the limit is {MAX_OPERATORS}"));
+        keys.refuse(
+            "operators_count_base",
+            format!("with `scale` these are {operators}; the limit is {MAX_OPERATORS}"),
+        );
     }
     let kinds = ["move_to_tasks_weight", "scan_tasks_weight", "deliver_tasks_weight"];
     let weights = kinds.map(|key| keys.get(key, within(0.0..=1e9)));
@@ -182,7 +187,8 @@ fn operators(keys: &mut Keys<'_>, scale: usize, agents: usize, has_missions: boo
 
 fn warnings(keys: &Keys<'_>, scenario: &Scenario) -> Vec<agent_tk::tst::Problem> {
     let has_range = scenario.breeds.iter().any(|breed| breed.count > 0 && breed.range.is_some());
-    let unused = (!has_range && !scenario.chargers.is_empty()).then_some(("chargers", "no counted vehicle has a range"));
+    let unused =
+        (!has_range && !scenario.chargers.is_empty()).then_some(("chargers", "no counted vehicle has a range"));
     let mut notes = Invalid::default();
     for (key, why) in INERT.into_iter().chain(unused).filter(|(key, _)| keys.given.get(key).is_some()) {
         notes.add(&keys.given.pointer_of(key), format!("has no effect; {why}"));
@@ -192,7 +198,9 @@ fn warnings(keys: &Keys<'_>, scenario: &Scenario) -> Vec<agent_tk::tst::Problem>
 
 fn live_warnings(keys: &Keys<'_>) -> Vec<agent_tk::tst::Problem> {
     let mut notes = Invalid::default();
-    for key in VIRTUAL_ONLY.into_iter().filter(|key| keys.given.get(key).is_some_and(|it| Some(it) != keys.defaults.get(key))) {
+    for key in
+        VIRTUAL_ONLY.into_iter().filter(|key| keys.given.get(key).is_some_and(|it| Some(it) != keys.defaults.get(key)))
+    {
         notes.add(&keys.given.pointer_of(key), "has no effect in a live run");
     }
     notes.problems().to_vec()
@@ -231,7 +239,10 @@ pub(super) fn period(least: f64) -> impl Fn(&Value) -> Result<Duration, String> 
 fn points(most: usize) -> impl Fn(&Value) -> Result<Vec<Point>, String> {
     move |value| match list(value)? {
         all if all.len() > most => Err(format!("these are {} points; the limit is {most}", all.len())),
-        all => (1..).zip(all).map(|(n, it)| serde::Deserialize::deserialize(it).map_err(|cause| format!("point {n}: {cause}"))).collect(),
+        all => (1..)
+            .zip(all)
+            .map(|(n, it)| serde::Deserialize::deserialize(it).map_err(|cause| format!("point {n}: {cause}")))
+            .collect(),
     }
 }
 
@@ -239,6 +250,8 @@ fn one_of<T: Clone, const N: usize>(choices: [(&'static str, T); N]) -> impl Fn(
     move |value| {
         let given = word(value)?;
         let chosen = choices.iter().find(|(name, _)| same_word(name, &given)).map(|(_, it)| it.clone());
-        chosen.ok_or_else(|| format!("expected one of {}, found {}", choices.each_ref().map(|it| it.0).join(", "), quote(value)))
+        chosen.ok_or_else(|| {
+            format!("expected one of {}, found {}", choices.each_ref().map(|it| it.0).join(", "), quote(value))
+        })
     }
 }

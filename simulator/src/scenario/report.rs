@@ -189,8 +189,22 @@ impl Messages {
 }
 
 impl AgentUse {
-    pub(super) fn new(name: Name, missions: u64, busy: f64, metres: f64, energy: Option<f64>, spans: Vec<Span>) -> Self {
-        Self { name, missions, utilisation: rounded(busy), distance_m: rounded(metres), energy: energy.map(rounded), spans }
+    pub(super) fn new(
+        name: Name,
+        missions: u64,
+        busy: f64,
+        metres: f64,
+        energy: Option<f64>,
+        spans: Vec<Span>,
+    ) -> Self {
+        Self {
+            name,
+            missions,
+            utilisation: rounded(busy),
+            distance_m: rounded(metres),
+            energy: energy.map(rounded),
+            spans,
+        }
     }
 }
 
@@ -226,7 +240,8 @@ impl Report {
 
     /// The figures that are one number each, always the same ones in the same order.
     pub fn figures(&self) -> Vec<Figure> {
-        let Missions { submitted, succeeded, failed, cancelled, rejected, refused, handed_over, in_doubt, open } = self.missions;
+        let Missions { submitted, succeeded, failed, cancelled, rejected, refused, handed_over, in_doubt, open } =
+            self.missions;
         let counts = [
             ("submitted", submitted),
             ("succeeded", succeeded),

@@ -26,7 +26,8 @@ fn text(name: &Value, folder: &Path) -> Result<(PathBuf, String), String> {
 
 pub(super) fn fleet(name: &Value, folder: &Path, reasoners: &[Reasoner]) -> Result<Fleet, String> {
     let (path, text) = text(name, folder)?;
-    Fleet::parse_with(&text, path.parent().unwrap_or(folder), reasoners).map_err(|cause| format!("{}: {cause}", path.display()))
+    Fleet::parse_with(&text, path.parent().unwrap_or(folder), reasoners)
+        .map_err(|cause| format!("{}: {cause}", path.display()))
 }
 
 /// Reads each object of the list under `key`, whose keys are `known`.
@@ -75,7 +76,10 @@ pub(super) fn failures(scenario: Fields<'_>, names: &[String], invalid: &mut Inv
         None if name.eq_ignore_ascii_case("server") => Ok(0),
         None => {
             let near = nearest(name, names.iter().map(String::as_str));
-            Err(format!("no agent is named {name}{}", near.map(|it| format!("; did you mean {it}?")).unwrap_or_default()))
+            Err(format!(
+                "no agent is named {name}{}",
+                near.map(|it| format!("; did you mean {it}?")).unwrap_or_default()
+            ))
         }
     };
     let crash = |value: &Value| match word(value)? {
@@ -86,7 +90,8 @@ pub(super) fn failures(scenario: Fields<'_>, names: &[String], invalid: &mut Inv
         if fields.get("crash").is_some() == fields.get("cut_off").is_some() {
             invalid.add(fields.pointer, "give either `crash` or `cut_off`");
         }
-        let (at, lasts) = (fields.required(&["at"], invalid, period(0.0)), fields.optional(&["for"], invalid, period(0.0)));
+        let (at, lasts) =
+            (fields.required(&["at"], invalid, period(0.0)), fields.optional(&["for"], invalid, period(0.0)));
         let cut_off = fields.optional(&["cut_off"], invalid, |value| process(&word(value)?).map(Victim::CutOff));
         Some(Failure { victim: fields.optional(&["crash"], invalid, crash).or(cut_off)?, at: at?, lasts })
     })

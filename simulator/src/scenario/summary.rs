@@ -61,7 +61,8 @@ impl Scenario {
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(count as usize);
         let reports = std::thread::scope(|scope| {
             let running: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-            let ended = running.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            let ended =
+                running.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
             ended.flatten().collect::<Result<Vec<_>, _>>()
         });
         let mut reports = reports?;

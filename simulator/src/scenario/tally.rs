@@ -51,14 +51,32 @@ impl Tally {
         for agent in cast {
             let (config, state) = agent.config()?;
             let travel = config.platforms.as_ref().and_then(|platforms| platforms.travel()).cloned();
-            history.chargers.extend(travel.iter().flat_map(|it| &it.chargers).filter(|it| !history.chargers.contains(it)).collect::<Vec<_>>());
+            history.chargers.extend(
+                travel
+                    .iter()
+                    .flat_map(|it| &it.chargers)
+                    .filter(|it| !history.chargers.contains(it))
+                    .collect::<Vec<_>>(),
+            );
             history.tracks.extend(state.position.filter(|_| scenario.tracks).map(|at| (config.name.clone(), vec![at])));
             workers.insert(config.name, Worker { travel, ..Worker::default() });
         }
         let (open, missions, reasons, hidden, sightings) = Default::default();
         let (random, targets_per_area) = (Rng::with_seed(seed ^ 0x7A26), scenario.targets_per_area);
         let track_points_left = if scenario.tracks { MAX_TRACK_POINTS } else { 0 };
-        Ok(Self { seed, random, targets_per_area, track_points_left, open, workers, missions, reasons, hidden, sightings, history })
+        Ok(Self {
+            seed,
+            random,
+            targets_per_area,
+            track_points_left,
+            open,
+            workers,
+            missions,
+            reasons,
+            hidden,
+            sightings,
+            history,
+        })
     }
 
     /// How an agent travels.
@@ -106,7 +124,11 @@ impl Tally {
             if !std::mem::replace(&mut open.started, true) {
                 self.history.waits.push(start - open.submitted);
             }
-            let span = Span { start, end: leaf.end_s.map_or(time, |it| zero + it * speed), action: self.history.action(&leaf.name) };
+            let span = Span {
+                start,
+                end: leaf.end_s.map_or(time, |it| zero + it * speed),
+                action: self.history.action(&leaf.name),
+            };
             let former = open.running.remove(&leaf.path).filter(|(other, it)| other != agent || it.start < start - 0.5);
             let mut over = Vec::from_iter(former.map(|(other, it)| (other, Span { end: start.min(time), ..it })));
             match leaf.state {
@@ -151,7 +173,10 @@ impl Tally {
     pub fn searches(&self) -> BTreeMap<Name, Uuid> {
         let search = self.history.actions.iter().position(|name| name == "search-area");
         let running = self.open.iter().flat_map(|(id, open)| open.running.values().map(move |it| (it, *id)));
-        running.filter(|((_, span), _)| Some(span.action) == search).map(|((agent, _), id)| (agent.clone(), id)).collect()
+        running
+            .filter(|((_, span), _)| Some(span.action) == search)
+            .map(|((agent, _), id)| (agent.clone(), id))
+            .collect()
     }
 
     /// An agent has gone straight from one place to another, while `searching` for a mission or not.
@@ -186,7 +211,8 @@ impl Tally {
     /// The report of a run that ends at `time`.
     pub fn report(mut self, time: f64) -> Report {
         for open in std::mem::take(&mut self.open).into_values() {
-            *if open.state == MissionState::InDoubt { &mut self.missions.in_doubt } else { &mut self.missions.open } += 1;
+            *if open.state == MissionState::InDoubt { &mut self.missions.in_doubt } else { &mut self.missions.open } +=
+                1;
             for (agent, span) in open.running.into_values() {
                 self.workers.entry(agent).or_default().spans.push(Span { end: time, ..span });
             }
@@ -201,7 +227,11 @@ impl Tally {
             AgentUse::new(name, worker.missions, busy, worker.metres, energy, worker.spans)
         };
         let per_agent = self.workers.into_iter().map(usage).collect();
-        let targets = Targets { hidden: self.hidden, found: self.sightings.len() as u64, time_s: Spread::of(&mut self.sightings) };
+        let targets = Targets {
+            hidden: self.hidden,
+            found: self.sightings.len() as u64,
+            time_s: Spread::of(&mut self.sightings),
+        };
         Report::new(self.seed, time, (self.missions, self.reasons), targets, per_agent, self.history)
     }
 }

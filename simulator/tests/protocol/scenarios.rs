@@ -65,7 +65,12 @@ fn a_bad_scenario_is_refused_by_name() {
 
 #[test]
 fn the_figures_are_those_of_what_happened() {
-    let report = run(&format!("{ALONE}uavs_range: 4000\nduration: 100\nmissions:\n- {}\n- {}\n- {}", journey(100), journey(400), journey(1400)));
+    let report = run(&format!(
+        "{ALONE}uavs_range: 4000\nduration: 100\nmissions:\n- {}\n- {}\n- {}",
+        journey(100),
+        journey(400),
+        journey(1400)
+    ));
     // At 10 m/s: 10 s, then 30 s, and then 60 s of the last 100.
     assert_eq!((report.missions.succeeded, report.missions.open), (2, 1));
     assert_eq!((report.distance_m, report.energy, report.utilisation), (1000.0, Some(0.25), 1.0));
@@ -86,7 +91,8 @@ fn one_seed_gives_the_same_bytes_however_many_run_beside_it() {
 
 #[test]
 fn too_much_work_is_refused_and_counted() {
-    let report = run("scale: 1\nuavs_count_base: 2\nmax_queue: 3\nmax_open: 10\noperator_new_task_duration: 1\nduration: 3m");
+    let report =
+        run("scale: 1\nuavs_count_base: 2\nmax_queue: 3\nmax_open: 10\noperator_new_task_duration: 1\nduration: 3m");
     let Missions { submitted, succeeded, refused, open, .. } = report.missions;
     assert!(refused > 100 && open <= 10 && succeeded > 0, "{:?}", report.missions);
     assert_eq!((submitted, succeeded + refused + open), (181, 181));
@@ -96,7 +102,8 @@ fn too_much_work_is_refused_and_counted() {
 #[test]
 fn a_finished_search_has_found_all_its_targets() {
     let area = "[{x: 0, y: 0}, {x: 200, y: 0}, {x: 30, y: 90}]";
-    let text = format!("{ALONE}targets_per_area: 20\nmissions: [{{task: {{name: search-area, params: {{area: {area}}}}}}}]\n");
+    let text =
+        format!("{ALONE}targets_per_area: 20\nmissions: [{{task: {{name: search-area, params: {{area: {area}}}}}}}]\n");
     let [half, whole] = ["duration: 15", "duration: 5m"].map(|duration| run(&format!("{text}{duration}")).targets);
     assert_eq!((whole.hidden, whole.found), (20, 20));
     assert!((1..20).contains(&half.found), "{half:?}");
@@ -117,18 +124,27 @@ fn scripted_failures_delay_missions_and_lose_none() {
 #[test]
 fn policies_differ_as_they_say() {
     // Two drones start together. The first is sent 100 m out, and 1 s later one is wanted at 1,000 m.
-    let text = format!("{}duration: 5m\nmissions:\n- {}\n- at: 1\n  {}\n", ALONE.replace("base: 1", "base: 2"), journey(100), journey(1000));
+    let text = format!(
+        "{}duration: 5m\nmissions:\n- {}\n- at: 1\n  {}\n",
+        ALONE.replace("base: 1", "base: 2"),
+        journey(100),
+        journey(1000)
+    );
     let distance = |policy: &str| run(&format!("{text}policy: {policy}")).distance_m;
     assert_eq!(["append-to-queue", "nearest-idle"].map(distance), [1000.0, 1100.0]);
 
     let visits = "{a: {x: 300, y: 0}, b: {x: 100, y: 0}, c: {x: 200, y: 0}}";
-    let distance = |policy: &str| run(&format!("{ALONE}duration: 5m\npolicy: {policy}\nmissions: [{{task: {{visit: {visits}}}}}]")).distance_m;
+    let distance = |policy: &str| {
+        run(&format!("{ALONE}duration: 5m\npolicy: {policy}\nmissions: [{{task: {{visit: {visits}}}}}]")).distance_m
+    };
     assert_eq!(["soonest", "append-to-queue", "nearest-idle"].map(distance), [300.0, 600.0, 600.0]);
 }
 
 #[test]
 fn messages_for_a_mission_do_not_grow_with_the_fleet() {
-    let text = |scale: u32, more: &str| format!("scale: {scale}\ninitial_tasks: 0\nscan_tasks_weight: 0\nduration: 1m\n{more}");
+    let text = |scale: u32, more: &str| {
+        format!("scale: {scale}\ninitial_tasks: 0\nscan_tasks_weight: 0\nduration: 1m\n{more}")
+    };
     let [small, large, open] = [text(3, ""), text(12, ""), text(3, "open_auction_limit: 1000")].map(|text| run(&text));
     let per_mission = |report: &Report| report.messages.unwrap().per_mission;
     assert!(per_mission(&large) < per_mission(&small) * 1.1 && per_mission(&open) > per_mission(&small) * 3.0);
@@ -153,7 +169,10 @@ fn the_shipped_scenarios_get_their_work_done_and_faults_break_no_invariant() {
         let mut scenario = read(text).unwrap();
         (scenario.duration, scenario.settings.effort) = (std::time::Duration::from_secs(900), 0.0);
         let Missions { succeeded, failed, rejected, refused, .. } = scenario.run(0, &mut |_| {}).unwrap().missions;
-        assert!(succeeded >= 5 && failed + rejected + refused == 0 && scenario.warnings(false).next().is_none(), "{text}");
+        assert!(
+            succeeded >= 5 && failed + rejected + refused == 0 && scenario.warnings(false).next().is_none(),
+            "{text}"
+        );
         scenario.faults = true;
         for report in scenario.run_seeds(0..3, &|_| {}).unwrap() {
             assert_eq!(report.violations, [], "seed {} of {text}", report.seed);
@@ -164,7 +183,11 @@ fn the_shipped_scenarios_get_their_work_done_and_faults_break_no_invariant() {
 
 #[test]
 fn the_page_keeps_text_as_text_and_loads_nothing() {
-    let mut scenario = read(&format!("{ALONE}duration: 1m\nmissions:\n- {}\n- task: {{name: <b>x}}", journey(100)).replace("<b>x", "nobody-has-this, label: <b>")).unwrap();
+    let mut scenario = read(
+        &format!("{ALONE}duration: 1m\nmissions:\n- {}\n- task: {{name: <b>x}}", journey(100))
+            .replace("<b>x", "nobody-has-this, label: <b>"),
+    )
+    .unwrap();
     scenario.tracks = true;
     let page = scenario.run(0, &mut |_| {}).unwrap().page("<script>", &[]);
     assert!(page.contains("&lt;script&gt;") && page.contains("class=\"track\"") && page.contains("nobody-has-this"));

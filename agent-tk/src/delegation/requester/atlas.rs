@@ -79,7 +79,8 @@ impl Atlas {
             able[index] = has_actions && kind.team.as_ref() == wanted.team;
         }
         let (now, place) = (now.as_secs_f64(), wanted.place.map(|it| it.cartesian()));
-        let order = |a: &(f64, u64, usize), b: &(f64, u64, usize)| a.0.total_cmp(&b.0).then((a.1, a.2).cmp(&(b.1, b.2)));
+        let order =
+            |a: &(f64, u64, usize), b: &(f64, u64, usize)| a.0.total_cmp(&b.0).then((a.1, a.2).cmp(&(b.1, b.2)));
         let (mut best, mut worst_kept) = (Vec::new(), f64::INFINITY);
         let keep_best = |best: &mut Vec<_>| {
             let next = (best.len() > wanted.count).then(|| best.select_nth_unstable_by(wanted.count, order).1.0);

@@ -178,8 +178,21 @@ impl Desk {
             online.take(self.settings.open_auction_limit.saturating_add(1)).count() > self.settings.open_auction_limit;
         let (asked, silent, lagging, recalls, bidders, declines, attempts, lead, outdated) = Default::default();
         let (call, phase) = (self.next_number(), Phase::Calling { closes: now, repeat: None });
-        mission.auction =
-            Some(Auction { call, lots, phase, addressed, asked, silent, lagging, recalls, bidders, declines, attempts, lead, outdated });
+        mission.auction = Some(Auction {
+            call,
+            lots,
+            phase,
+            addressed,
+            asked,
+            silent,
+            lagging,
+            recalls,
+            bidders,
+            declines,
+            attempts,
+            lead,
+            outdated,
+        });
         self.invite(mission, batch, now);
     }
 
@@ -225,7 +238,8 @@ impl Desk {
         let gone = |name: &Name| self.directory.peers.get(name).is_some_and(|peer| !peer.is_online(now));
         let all_answered = auction.silent.iter().all(|(name, awaited)| !awaited || gone(name));
         // Nobody unknown can answer an addressed call, a team's or a recall, so there is no reason to sit out the window.
-        let closed_circle = (auction.addressed || mission.head.team.is_some() || auction.recalls > 0) && auction.silent.is_empty();
+        let closed_circle =
+            (auction.addressed || mission.head.team.is_some() || auction.recalls > 0) && auction.silent.is_empty();
         let decided = auction.is_covered() || auction.declines.values().any(|refusal| refusal.busy) || closed_circle;
         if now < closes && !(all_answered && decided) {
             if all_answered {

@@ -79,7 +79,9 @@ impl Desk {
             groups.entry(mission.split.lots[lot].group).or_default().push((column, lot));
         }
         let could = |name: &Name, &(column, lot): &(usize, usize)| match auction.bidders.get(name) {
-            Some(bidder) => bidder.bid.as_ref().and_then(|bid| bid.lots.get(column)).is_none_or(|it| it.refusal.is_empty()),
+            Some(bidder) => {
+                bidder.bid.as_ref().and_then(|bid| bid.lots.get(column)).is_none_or(|it| it.refusal.is_empty())
+            }
             None => {
                 let unrefused = auction.declines.get(name).is_none_or(|it| it.busy) || auction.lagging.contains(name);
                 unrefused && self.directory.peers.get(name).is_none_or(|peer| peer.may_do(mission, lot))
@@ -87,13 +89,18 @@ impl Desk {
         };
         let in_team = |peer: &Peer| peer.definitions.as_ref().is_some_and(|it| it.team == mission.head.team);
         let unasked = self.directory.peers.iter().filter(|(name, peer)| {
-            peer.is_online(now) && in_team(peer) && !auction.bidders.contains_key(*name) && !auction.declines.contains_key(*name)
+            peer.is_online(now)
+                && in_team(peer)
+                && !auction.bidders.contains_key(*name)
+                && !auction.declines.contains_key(*name)
         });
         let agents = auction.bidders.keys().chain(auction.declines.keys()).chain(unasked.map(|(name, _)| name));
         let (mut aliases, mut alias_takers) = (0, BTreeSet::new());
         let has_taker = |(&group, lots): (&usize, &Vec<(usize, usize)>)| {
             let required = self.required_agent(mission, group);
-            let takes = |name: &&Name| required.as_deref().is_none_or(|it| *it == ***name) && lots.iter().all(|lot| could(name, lot));
+            let takes = |name: &&Name| {
+                required.as_deref().is_none_or(|it| *it == ***name) && lots.iter().all(|lot| could(name, lot))
+            };
             let mut takers = agents.clone().filter(takes).peekable();
             let any = takers.peek().is_some();
             if matches!(mission.split.groups[group], Binding::Alias(_)) {

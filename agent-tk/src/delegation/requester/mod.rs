@@ -255,7 +255,8 @@ impl Requester {
             self.desk.timers.pop_first();
             self.desk.touched.insert(id);
             // Room that a retry happens upon belongs to the mission that has waited longest.
-            let retries = self.missions.get(&id).is_some_and(|it| it.auction.is_none() && self.desk.waiting.contains(&it.turn()));
+            let retries =
+                self.missions.get(&id).is_some_and(|it| it.auction.is_none() && self.desk.waiting.contains(&it.turn()));
             self.desk.wake = self.desk.wake.max(retries.into());
         }
         let mut changed = BTreeSet::new();
