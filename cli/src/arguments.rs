@@ -23,7 +23,7 @@ pub(crate) enum Command {
     Demo(demo::Options),
     /// Run the agents of a fleet file until SIGINT or SIGTERM
     Run(run::Options),
-    /// Check a task, goal, fleet file, scenario or CSV recording, offline
+    /// Check a task, goal, fleet file, scenario, rule file or CSV recording, offline
     Check(files::Options),
     /// Delegate a task or goal
     Delegate(delegate::Options),
@@ -49,6 +49,8 @@ pub(crate) enum Command {
     Drain(control::DrainOptions),
     /// Simulate a fleet at work, or try one mission on a fleet
     Sim(crate::sim::Options),
+    /// Run Chunks & Rules until they come to rest, or as an agent
+    Think(crate::think::Options),
     /// Write a data folder to a backup file
     Backup(backup::Options),
     /// Fill a new data folder from a backup file

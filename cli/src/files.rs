@@ -12,7 +12,7 @@ use std::time::SystemTime;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// A task or goal (JSON, YAML or GeoJSON), a fleet file (TOML) or a recording (CSV); - is stdin
+    /// A task or goal (JSON, YAML or GeoJSON), a fleet file (TOML), rules (.chk) or a recording (CSV); - is stdin
     file: PathBuf,
     /// Print JSON
     #[arg(long)]
@@ -127,8 +127,11 @@ pub(crate) fn check(options: &Options) -> anyhow::Result<bool> {
             .lines()
             .any(|line| line.trim_start().get(..9).is_some_and(|start| start.eq_ignore_ascii_case("[[agent]]")));
     let count = |count: usize, one: &str, many: &str| format!("{count} {}", if count == 1 { one } else { many });
-    let (mut report, summary) = if is_fleet {
+    let (mut report, summary) = if crate::think::is_rule_file(path) {
+        crate::think::check(path, &text)?
+    } else if is_fleet {
         let fleet = fleet_in(path, &text)?;
+        crate::think::warn_of(&fleet);
         let names: Vec<&str> = fleet.names().collect();
         (
             json!({"kind": "fleet", "agents": names}),

@@ -16,6 +16,7 @@ mod recording;
 mod run;
 mod sim;
 mod tables;
+mod think;
 
 use agent_tk_delegation_server::process::{Level, start_logging};
 use arguments::{Arguments, Command};
@@ -25,8 +26,9 @@ use std::process::ExitCode;
 /// Runs the command with this process's arguments.
 pub fn main() -> ExitCode {
     let command = Arguments::parse().command;
-    start_logging(if matches!(command, Command::Run(_)) { Level::INFO } else { Level::WARN });
     agent_tk_delegation_server::process::allow_many_connections();
+    let stays_up = matches!(command, Command::Run(_) | Command::Think(think::Options { join: Some(_), .. }));
+    start_logging(if stays_up { Level::INFO } else { Level::WARN });
     let json = std::env::args().any(|argument| argument == "--json");
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let outcome = runtime
@@ -68,6 +70,7 @@ async fn execute(command: Command) -> anyhow::Result<bool> {
         Command::Resolve(options) => control::resolve(options).await,
         Command::Drain(options) => control::drain(options).await,
         Command::Sim(options) => sim::run(options).await,
+        Command::Think(options) => think::run(options).await,
         Command::Backup(options) => backup::export(&options),
         Command::Restore(options) => backup::restore(&options).await,
     }

@@ -3,5 +3,5 @@
 use agent_tk_platform_adapters::fleet::Reasoner;
 
 pub(crate) fn all() -> Vec<Reasoner> {
-    vec![]
+    vec![Reasoner::with_actions("rules", agent_tk_chunks::Reasoner::configure)]
 }

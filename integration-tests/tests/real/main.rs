@@ -36,10 +36,12 @@ mod load;
 mod pins;
 mod protocol;
 mod readings;
+mod rule_agents;
 mod samples;
 mod security;
 mod services;
 mod storage;
+mod think;
 
 use agent_tk_integration_tests::{BrokerKind, Site, programs};
 
