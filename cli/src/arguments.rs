@@ -35,6 +35,8 @@ pub(crate) enum Command {
     Readings(readings::Options),
     /// Show or export the history of readings
     History(readings::HistoryOptions),
+    /// Load, query and change an agent's knowledge base, and its schedules
+    Kb(crate::kb::Options),
     /// Show missions' changes as they happen
     Watch(follow::Options),
     /// Stop a mission and run its clean-up

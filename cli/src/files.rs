@@ -121,6 +121,9 @@ pub(crate) fn check(options: &Options) -> anyhow::Result<bool> {
     if crate::recording::is_one(&options.file) {
         return crate::recording::check(&options.file, options.json);
     }
+    if options.file.extension().is_some_and(|it| it.eq_ignore_ascii_case("scs")) {
+        return crate::kb::check(&options.file, options.json);
+    }
     let (path, text) = (&options.file, text(&options.file)?);
     let is_fleet = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"))
         || text

@@ -9,6 +9,7 @@ mod demo;
 mod files;
 mod follow;
 mod geojson;
+mod kb;
 mod output;
 mod readings;
 mod reasoners;
@@ -63,6 +64,7 @@ async fn execute(command: Command) -> anyhow::Result<bool> {
         Command::Agents(remote) => control::agents(&remote).await,
         Command::Readings(options) => readings::latest(options).await,
         Command::History(options) => readings::history(options).await,
+        Command::Kb(options) => kb::run(options).await,
         Command::Watch(options) => follow::watch(options).await,
         Command::Cancel(target) => control::change("cancel", &target, serde_json::json!({})).await,
         Command::Pause(target) => control::change("pause", &target, serde_json::json!({})).await,

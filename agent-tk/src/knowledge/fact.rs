@@ -56,9 +56,26 @@ pub struct Fact {
 }
 
 impl Fact {
+    /// A fact that is no reading, for a [`Backend`](super::Backend) to return.
+    pub fn new(id: FactId, Statement { subject, relation, value }: Statement, at: f64) -> Self {
+        Self { id, subject, relation, value, at, gauge: None, stale: None }
+    }
+
     /// The value, unless it is stale.
     pub fn current(&self) -> Option<Value> {
         self.stale.is_none().then(|| self.value.to_value())
+    }
+
+    /// The order in which a query returns facts: by subject, then relation, then age.
+    pub fn order(&self, other: &Self) -> std::cmp::Ordering {
+        fn key(fact: &Fact) -> (Option<&str>, Option<FactId>, &str, FactId) {
+            match &fact.subject {
+                Term::Name(name) => (Some(name), None, &fact.relation, fact.id),
+                Term::Fact(id) => (None, Some(*id), &fact.relation, fact.id),
+                Term::Literal(_) => (None, None, &fact.relation, fact.id),
+            }
+        }
+        key(self).cmp(&key(other))
     }
 
     /// The key by which conditions read it, if its subject is a name.

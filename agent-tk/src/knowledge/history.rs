@@ -42,6 +42,22 @@ impl History {
         Ok(history)
     }
 
+    /// Moves what is stored under each key of `ids` to its value.
+    pub fn renumber(shelf: &Shelf, ids: &BTreeMap<FactId, FactId>, writes: &mut Vec<Write>) -> Result<(), Error> {
+        for (old, number, sample) in shelf.read_all::<(FactId, u64, Sample)>("history/")? {
+            writes.push(Write::delete(sample_key(old, number)));
+            writes.extend(ids.get(&old).map(|new| Write::put(sample_key(*new, number), &(new, number, sample))));
+        }
+        for ((old, new), period) in ids.iter().flat_map(|ids| PERIODS.map(|period| (ids, period))) {
+            let [from, to] = [old, new].map(|id| summary_prefix(*id, period));
+            for entry in shelf.scan(&from) {
+                let (key, value) = entry?;
+                writes.extend([Write { key: key.replacen(&from, &to, 1), value: Some(value) }, Write::delete(key)]);
+            }
+        }
+        Ok(())
+    }
+
     pub fn add(&mut self, id: FactId, sample: Sample, summarise: bool) {
         let number = sample.value.as_f64().or(sample.value.as_bool().map(f64::from));
         if let Some(number) = number.filter(|_| summarise) {

@@ -1,252 +1,258 @@
-//! The backend that keeps facts in this process, and in the data folder if there is one.
+//! The backend that keeps the network in this process, and in the data folder if there is one.
 
 use super::history::History;
-use super::{Backend, Change, Fact, FactId, Gauge, Pattern, Period, Sample, Statement, Summary, Term, Update};
+use super::pages::{self, Unsaved};
+use super::{
+    Backend, Cause, Change, Commit, Element, Event, Fact, FactId, Graph, Pattern, Period, Sample, Statement, Summary,
+    Term, Transaction, Update,
+};
 use crate::Error;
 use crate::delegation::Write;
 use crate::runtime::{Shelf, wall_clock};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
-use tokio::sync::RwLock;
+use std::pin::Pin;
+use std::sync::{Arc, OnceLock};
+use tokio::sync::{RwLock, broadcast};
 
-const MAX_FACTS: usize = 100_000;
 const MAX_FACT_BYTES: usize = 64 << 10;
 /// The end of the year 9999, in seconds since 1970.
 const LAST_TIME: f64 = 253_402_300_799.0;
+/// How many commits a subscriber may fall behind before it is told that it has lagged.
+const COMMIT_BACKLOG: usize = 4096;
+
+/// Completes once a change is on the disk.
+pub type Stored = Pin<Box<dyn Future<Output = Result<(), Error>> + Send>>;
 
 #[derive(Default)]
 pub(crate) struct Local {
-    facts: RwLock<Facts>,
+    state: RwLock<State>,
     shelf: Option<Shelf>,
+    /// Made on first use, since a channel's slots are allocated at once.
+    commits: OnceLock<broadcast::Sender<Arc<Commit>>>,
 }
 
 #[derive(Default)]
-struct Facts {
-    by_id: BTreeMap<FactId, Fact>,
-    by_key: BTreeSet<(String, String, FactId)>,
+struct State {
+    graph: Graph,
     history: History,
-    /// The readings that are newer here than on the disk.
-    unsaved: BTreeSet<FactId>,
-    last_id: u64,
+    unsaved: Unsaved,
+    /// The facts whose samples are newer here than on the disk.
+    sampled: BTreeSet<FactId>,
 }
 
 impl Local {
-    pub fn open(shelf: Shelf) -> Result<Self, Error> {
-        let mut facts = Facts { history: History::open(&shelf)?, ..Facts::default() };
-        for mut fact in shelf.read_all::<Fact>("fact/")? {
-            // The clock cannot say how long the agent was away: a Pi has none that runs without power.
-            fact.stale = fact.gauge.as_ref().map(|_| "it has not been read since the agent started".into());
-            facts.insert(fact);
-        }
-        facts.last_id = shelf.read_all("last-fact")?.pop().unwrap_or(0);
-        Ok(Self { facts: RwLock::new(facts), shelf: Some(shelf) })
+    pub async fn open(shelf: Shelf) -> Result<Self, Error> {
+        upgrade(&shelf).await?;
+        let state = State { graph: pages::read(&shelf)?, history: History::open(&shelf)?, ..State::default() };
+        Ok(Self { state: RwLock::new(state), shelf: Some(shelf), commits: OnceLock::new() })
     }
+
+    pub(super) async fn read<T>(&self, look: impl FnOnce(&Graph) -> T) -> T {
+        look(&self.state.read().await.graph)
+    }
+
+    pub(super) fn subscribe(&self) -> broadcast::Receiver<Arc<Commit>> {
+        self.commits.get_or_init(|| broadcast::Sender::new(COMMIT_BACKLOG)).subscribe()
+    }
+
+    /// Runs `change`, and tells `announce` what it did to facts.
+    pub(super) async fn stage<T, E>(
+        &self,
+        change: impl FnOnce(&mut Transaction<'_>) -> Result<T, E>,
+        announce: impl Fn(&Update),
+    ) -> Result<(T, Stored), E> {
+        let (mut state, mut writes, now) = (self.state.write().await, Vec::new(), wall_clock().as_secs_f64());
+        let State { graph, history, unsaved, sampled } = &mut *state;
+        let mut transaction = Transaction::new(graph, now);
+        let result = change(&mut transaction)?;
+        let (urgent, removed) = (!transaction.undo.is_empty(), std::mem::take(&mut transaction.removed));
+        let events = keep(transaction, unsaved);
+        for fact in removed {
+            history.remove(fact.id, &mut writes);
+            announce(&Update::Removed(fact));
+        }
+        for event in &events {
+            match event {
+                Event::Added(attribute) if graph.makes_a_fact(attribute) => {
+                    graph.fact(attribute.target).into_iter().for_each(|fact| announce(&Update::Written(fact)));
+                }
+                Event::Written { link, .. } => {
+                    for fact in graph.incoming(*link).filter_map(|arc| graph.fact(arc.id)).collect::<Vec<_>>() {
+                        graph.at(Element(fact.id.0).slot()).at = now;
+                        unsaved.touch(graph, Element(fact.id.0).slot(), None);
+                        history.add(fact.id, Sample { at: now, value: fact.value.to_value() }, false);
+                        sampled.insert(fact.id);
+                        announce(&Update::Written(Fact { at: now, ..fact }));
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.publish(events);
+        Ok((result, self.store(&mut state, writes, urgent)))
+    }
+
+    /// Called under the lock, so that subscribers see commits in the order in which they were made.
+    fn publish(&self, events: Vec<Event>) {
+        if let Some(subscribers) = self.commits.get().filter(|_| !events.is_empty()) {
+            let _ = subscribers.send(Arc::new(Commit { events, cause: Cause::current() }));
+        }
+    }
+
+    /// Called under the lock, so that changes reach the disk in the order in which they were made.
+    fn store(&self, state: &mut State, mut writes: Vec<Write>, urgent: bool) -> Stored {
+        match &self.shelf {
+            Some(shelf) if urgent => {
+                state.unsaved.save(&state.graph, &mut writes);
+                std::mem::take(&mut state.sampled)
+                    .into_iter()
+                    .for_each(|id| state.history.save_samples(id, &mut writes));
+                if !writes.is_empty() {
+                    return Box::pin(shelf.commit(writes));
+                }
+            }
+            Some(_) => {}
+            None => (state.unsaved, state.sampled) = Default::default(),
+        }
+        Box::pin(std::future::ready(Ok(())))
+    }
+}
+
+/// Ends a transaction without undoing it, and returns its events.
+fn keep(mut transaction: Transaction<'_>, unsaved: &mut Unsaved) -> Vec<Event> {
+    let steps = std::mem::take(&mut transaction.undo);
+    unsaved.add(&transaction, steps);
+    std::mem::take(&mut transaction.events)
 }
 
 #[async_trait::async_trait]
 impl Backend for Local {
     async fn apply(&self, changes: Vec<Change>) -> Result<Vec<Update>, Error> {
-        let mut facts = self.facts.write().await;
-        facts.admit(&changes).map_err(Error::Refused)?;
-        let (mut updates, mut writes, now) = (Vec::new(), Vec::new(), wall_clock().as_secs_f64());
+        changes.iter().try_for_each(admit).map_err(Error::Refused)?;
+        let (mut state, mut writes, mut urgent) = (self.state.write().await, Vec::new(), false);
+        let State { graph, history, unsaved, sampled } = &mut *state;
+        let (mut transaction, mut done) = (Transaction::new(graph, wall_clock().as_secs_f64()), Vec::new());
         for change in changes {
-            match change {
-                Change::Set(statement) => {
-                    let id = facts.latest(&statement);
-                    updates.push(facts.write(id, statement, None, now, &mut writes));
+            let is_sample = !matches!(change, Change::Stale(..));
+            let (written, may_wait) = make(&mut transaction, change)?;
+            urgent |= !may_wait;
+            done.extend(transaction.removed.drain(..).map(|fact| (Update::Removed(fact), false)));
+            done.extend(written.map(|fact| (Update::Written(fact), is_sample)));
+        }
+        let events = keep(transaction, unsaved);
+        for (update, is_sample) in &done {
+            match update {
+                Update::Written(fact) if *is_sample => {
+                    history.add(fact.id, Sample { at: fact.at, value: fact.value.to_value() }, fact.gauge.is_some());
+                    sampled.insert(fact.id);
                 }
-                Change::Add(statement) => updates.push(facts.write(None, statement, None, now, &mut writes)),
-                Change::Remove(id) => facts.remove(id, &mut updates, &mut writes),
-                Change::Measure(statement, gauge, at) => {
-                    let id = facts.latest(&statement);
-                    updates.push(facts.write(id, statement, Some(gauge), at.unwrap_or(now), &mut writes));
-                }
-                Change::Stale(key, gauge, cause) => {
-                    updates.push(facts.spoil(Statement::of(&key, Value::Null), gauge, cause, now, &mut writes));
+                Update::Written(_) => {}
+                Update::Removed(fact) => {
+                    history.remove(fact.id, &mut writes);
+                    urgent = true;
                 }
             }
         }
-        // Queue the commit under the lock, so that batches reach the disk in the order in which they were applied.
-        let stored = self.shelf.as_ref().filter(|_| !writes.is_empty()).map(|shelf| shelf.commit(writes));
-        drop(facts);
-        if let Some(stored) = stored {
-            stored.await?;
-        }
-        Ok(updates)
+        self.publish(events);
+        let stored = self.store(&mut state, writes, urgent);
+        drop(state);
+        stored.await?;
+        Ok(done.into_iter().map(|(update, _)| update).collect())
     }
 
     async fn query(&self, pattern: &Pattern) -> Result<Vec<Fact>, Error> {
-        let facts = self.facts.read().await;
-        let candidates: Vec<&Fact> = match &pattern.subject {
-            Some(subject) => facts.with_key(subject, pattern.relation.as_deref()).collect(),
-            None => facts.by_key.iter().map(|(.., id)| &facts.by_id[id]).collect(),
-        };
-        Ok(candidates.into_iter().filter(|fact| pattern.matches(fact)).cloned().collect())
+        Ok(self.state.read().await.graph.facts(pattern))
     }
 
     async fn history(&self, fact: FactId) -> Result<Vec<Sample>, Error> {
-        Ok(self.facts.read().await.history.samples(fact))
+        Ok(self.state.read().await.history.samples(fact))
     }
 
     async fn summaries(&self, fact: FactId, period: Period) -> Result<Vec<Summary>, Error> {
-        self.facts.read().await.history.summaries(fact, period)
+        self.state.read().await.history.summaries(fact, period)
     }
 
     async fn flush(&self) -> Result<(), Error> {
-        let Some(shelf) = &self.shelf else { return Ok(()) };
-        let (mut facts, mut writes) = (self.facts.write().await, Vec::new());
-        std::mem::take(&mut facts.unsaved).into_iter().for_each(|id| facts.save(id, &mut writes));
-        let saved = facts.history.save_summaries(&mut writes);
-        if writes.is_empty() {
+        if self.shelf.is_none() {
             return Ok(());
         }
+        let (mut state, mut writes) = (self.state.write().await, Vec::new());
+        let saved = state.history.save_summaries(&mut writes);
         // Readings go on while the disk works.
-        let stored = shelf.commit(writes);
-        drop(facts);
+        let stored = self.store(&mut state, writes, true);
+        drop(state);
         stored.await?;
-        self.facts.write().await.history.release(&saved);
+        self.state.write().await.history.release(&saved);
         Ok(())
     }
 }
 
-impl Facts {
-    /// Checks a whole batch first, so that applying it cannot fail halfway.
-    fn admit(&self, changes: &[Change]) -> Result<(), String> {
-        let mut count = self.by_id.len();
-        let removes = changes.iter().any(|change| matches!(change, Change::Remove(_)));
-        for change in changes {
-            let statement = match change {
-                Change::Measure(_, _, Some(at)) if !(0.0..=LAST_TIME).contains(at) => {
-                    return Err(format!("a reading's time is from 1970 to 9999, not {at} s after 1970"));
-                }
-                Change::Set(statement) | Change::Add(statement) | Change::Measure(statement, ..) => statement,
-                Change::Stale(key, _, cause) => &Statement::of(key, cause.as_str()),
-                Change::Remove(_) => continue,
-            };
-            let replaces = !matches!(change, Change::Add(_)) && self.latest(statement).is_some();
-            count += usize::from(!replaces);
-            let size = statement.subject.to_value().to_string().len()
-                + statement.relation.len()
-                + statement.value.to_value().to_string().len();
-            for term in [&statement.subject, &statement.value] {
-                match term {
-                    Term::Fact(id) if !self.by_id.contains_key(id) => return Err(format!("there is no fact {}", id.0)),
-                    Term::Fact(_) if removes => {
-                        return Err("one batch cannot both remove facts and point to one".into());
-                    }
-                    _ => {}
-                }
-            }
-            if matches!(statement.subject, Term::Literal(_)) {
-                return Err("a literal cannot be a subject".into());
-            } else if size > MAX_FACT_BYTES {
-                return Err("the fact is larger than the limit of 64 KiB".into());
-            } else if count > MAX_FACTS {
-                return Err(format!("the knowledge base is at its limit of {MAX_FACTS} facts"));
-            }
+/// Returns the fact that was written, and whether the disk may wait for it. It may for a known reading, but not for
+/// a new one, since another fact may come to point to that.
+fn make(transaction: &mut Transaction<'_>, change: Change) -> Result<(Option<Fact>, bool), Error> {
+    let (now, adds) = (transaction.now, matches!(change, Change::Add(_)));
+    let (statement, at, reading) = match change {
+        Change::Remove(id) => {
+            transaction.remove_fact(id);
+            return Ok((None, true));
         }
-        Ok(())
-    }
+        Change::Set(statement) | Change::Add(statement) => (statement, now, None),
+        Change::Measure(statement, gauge, at) => (statement, at.unwrap_or(now), Some((gauge, None))),
+        Change::Stale(key, gauge, cause) => (Statement::of(&key, Value::Null), now, Some((gauge, Some(cause)))),
+    };
+    let known = if adds { None } else { transaction.latest(&statement) };
+    let may_wait = known.is_some() && reading.is_some();
+    let fact = match (known, &reading) {
+        (Some(known), Some((_, Some(_)))) => transaction.mark(Element(known.id.0), known.at, reading)?,
+        (known, _) => transaction.write_fact(known.map(|fact| fact.id), statement, at, reading)?,
+    };
+    Ok((Some(fact), may_wait))
+}
 
-    fn with_key<'a>(&'a self, subject: &Term, relation: Option<&'a str>) -> impl Iterator<Item = &'a Fact> + use<'a> {
-        let subject = spelled(subject);
-        let from = (subject.clone(), relation.unwrap_or_default().to_owned(), FactId(0));
-        let matching = self
-            .by_key
-            .range(from..)
-            .take_while(move |key| key.0 == subject && relation.is_none_or(|relation| key.1 == relation));
-        matching.map(|(.., id)| &self.by_id[id])
-    }
-
-    fn insert(&mut self, fact: Fact) {
-        self.by_key.insert((spelled(&fact.subject), fact.relation.clone(), fact.id));
-        self.by_id.insert(fact.id, fact);
-    }
-
-    fn latest(&self, statement: &Statement) -> Option<FactId> {
-        self.with_key(&statement.subject, Some(&statement.relation)).last().map(|fact| fact.id)
-    }
-
-    fn fresh_id(&mut self, writes: &mut Vec<Write>) -> FactId {
-        self.last_id += 1;
-        writes.push(Write::put("last-fact".into(), &self.last_id));
-        FactId(self.last_id)
-    }
-
-    fn write(
-        &mut self,
-        known: Option<FactId>,
-        Statement { subject, relation, value }: Statement,
-        gauge: Option<Gauge>,
-        at: f64,
-        writes: &mut Vec<Write>,
-    ) -> Update {
-        let id = known.unwrap_or_else(|| self.fresh_id(writes));
-        let fact = Fact { id, subject, relation, value, at, gauge, stale: None };
-        self.history.add(id, Sample { at, value: fact.value.to_value() }, fact.gauge.is_some());
-        self.insert(fact.clone());
-        // A new reading is stored at once, since another fact may come to point to it.
-        if fact.gauge.is_some() && known.is_some() {
-            self.unsaved.insert(id);
-        } else {
-            self.save(id, writes);
+fn admit(change: &Change) -> Result<(), String> {
+    let statement = match change {
+        Change::Measure(_, _, Some(at)) if !(0.0..=LAST_TIME).contains(at) => {
+            return Err(format!("a reading's time is from 1970 to 9999, not {at} s after 1970"));
         }
-        Update::Written(fact)
-    }
-
-    /// Staleness needs no write: every reading is stale after a restart.
-    fn spoil(&mut self, blank: Statement, gauge: Gauge, cause: String, at: f64, writes: &mut Vec<Write>) -> Update {
-        let (gauge, stale) = (Some(gauge), Some(cause));
-        if let Some(fact) = self.latest(&blank).and_then(|id| self.by_id.get_mut(&id)) {
-            (fact.gauge, fact.stale) = (gauge, stale);
-            return Update::Written(fact.clone());
-        }
-        let Statement { subject, relation, value } = blank;
-        let fact = Fact { id: self.fresh_id(writes), subject, relation, value, at, gauge, stale };
-        self.insert(fact.clone());
-        self.save(fact.id, writes);
-        Update::Written(fact)
-    }
-
-    fn save(&mut self, id: FactId, writes: &mut Vec<Write>) {
-        writes.extend(self.by_id.get(&id).map(|fact| Write::put(fact_key(id), fact)));
-        self.history.save_samples(id, writes);
-    }
-
-    fn remove(&mut self, id: FactId, updates: &mut Vec<Update>, writes: &mut Vec<Write>) {
-        let mut doomed = vec![id];
-        while let Some(id) = doomed.pop() {
-            let Some(fact) = self.by_id.remove(&id) else { continue };
-            self.by_key.remove(&(spelled(&fact.subject), fact.relation.clone(), id));
-            writes.push(Write::delete(fact_key(id)));
-            self.history.remove(id, writes);
-            doomed.extend(
-                self.by_id
-                    .values()
-                    .filter(|other| [&other.subject, &other.value].contains(&&Term::Fact(id)))
-                    .map(|other| other.id),
-            );
-            updates.push(Update::Removed(fact));
-        }
+        Change::Set(statement) | Change::Add(statement) | Change::Measure(statement, ..) => statement,
+        Change::Stale(key, _, cause) => &Statement::of(key, cause.as_str()),
+        Change::Remove(_) => return Ok(()),
+    };
+    let size = statement.subject.to_value().to_string().len()
+        + statement.relation.len()
+        + statement.value.to_value().to_string().len();
+    match statement.subject {
+        Term::Literal(_) => Err("a literal cannot be a subject".into()),
+        _ if size > MAX_FACT_BYTES => Err("the fact is larger than the limit of 64 KiB".into()),
+        _ => Ok(()),
     }
 }
 
-/// A subject as an index key. The first character keeps names and ids apart.
-fn spelled(subject: &Term) -> String {
-    match subject {
-        Term::Name(name) => format!("n{name}"),
-        other => format!("f{}", other.to_value()),
+/// Moves facts that are stored one to an entry, with their history, into the network.
+async fn upgrade(shelf: &Shelf) -> Result<(), Error> {
+    let facts = shelf.read_all::<Fact>("fact/")?;
+    if facts.is_empty() {
+        return Ok(());
     }
-}
-
-fn fact_key(id: FactId) -> String {
-    format!("fact/{:012x}", id.0)
+    let (mut graph, mut unsaved, mut ids) = (pages::read(shelf)?, Unsaved::default(), BTreeMap::new());
+    let mut transaction = Transaction::new(&mut graph, 0.0);
+    for fact in facts {
+        let moved = |term| if let Term::Fact(id) = term { Term::Fact(*ids.get(&id).unwrap_or(&id)) } else { term };
+        let statement = Statement::new(moved(fact.subject), fact.relation, moved(fact.value));
+        ids.insert(fact.id, transaction.write_fact(None, statement, fact.at, fact.gauge.map(|it| (it, None)))?.id);
+    }
+    keep(transaction, &mut unsaved);
+    let mut writes: Vec<_> = ids.keys().map(|id| Write::delete(format!("fact/{:012x}", id.0))).collect();
+    History::renumber(shelf, &ids, &mut writes)?;
+    unsaved.save(&graph, &mut writes);
+    shelf.commit(writes).await
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{FactKey, Knowledge};
+    use crate::{FactKey, Knowledge, knowledge::Gauge};
 
     fn measure(key: &FactKey, value: f64, at: f64) -> Vec<Change> {
         vec![Change::Measure(Statement::of(key, value), Gauge::new("°C", None), Some(at))]

@@ -1,5 +1,8 @@
 //! An agent's facts: what sensors and `set-fact` write, and what `if`, `check` and `wait-for` read.
 //!
+//! The facts are part of a semantic network, the [`Graph`], which [`Knowledge::read`] and [`Knowledge::change`] reach.
+//! The crate `agent-tk-network` has its language, templates and triggers.
+//!
 //! ```
 //! use agent_tk::{FactKey, Knowledge};
 //!
@@ -13,14 +16,23 @@
 //! # Ok::<(), agent_tk::Error>(()) }).unwrap();
 //! ```
 
+mod event;
 mod fact;
+mod graph;
 mod history;
 mod local;
+mod pages;
 mod reading;
+mod transaction;
+mod view;
 
+pub use event::{Cause, Commit, Event};
 pub use fact::{Change, Fact, FactId, Pattern, Sample, Statement, Term};
+pub use graph::{Connector, Element, Graph, Kind};
 pub(crate) use local::Local;
+pub use local::Stored;
 pub use reading::{Gauge, Period, Summary};
+pub use transaction::Transaction;
 
 use crate::{Error, FactKey};
 use serde_json::Value;
@@ -67,6 +79,8 @@ pub enum Update {
 #[derive(Clone)]
 pub struct Knowledge {
     backend: Arc<dyn Backend>,
+    /// The same backend, if it is the one that holds a network.
+    local: Option<Arc<Local>>,
     /// Made on first use, since a channel's slots are allocated at once.
     updates: Arc<OnceLock<broadcast::Sender<Arc<Update>>>>,
     /// Tells the agent which facts exist, so that it knows which conditions it can accept.
@@ -74,28 +88,35 @@ pub struct Knowledge {
 }
 
 impl Knowledge {
-    /// A knowledge base on `backend`.
+    /// A knowledge base on `backend`. It holds facts, and no network beyond them.
     pub fn new(backend: impl Backend) -> Self {
-        Self { backend: Arc::new(backend), updates: Arc::default(), observer: None }
+        Self { backend: Arc::new(backend), local: None, updates: Arc::default(), observer: None }
+    }
+
+    pub(crate) fn local(local: Local) -> Self {
+        let local = Arc::new(local);
+        Self { backend: local.clone(), local: Some(local), updates: Arc::default(), observer: None }
     }
 
     /// A knowledge base that ends with the process.
     pub fn in_memory() -> Self {
-        Self::new(Local::default())
+        Self::local(Local::default())
     }
 
     /// Applies all of `changes` or none, and returns what each did.
     pub async fn apply(&self, changes: Vec<Change>) -> Result<Vec<Update>, Error> {
         let updates = self.backend.apply(changes).await?;
-        for update in &updates {
-            if let (Update::Written(fact), Some(observer)) = (update, &self.observer) {
-                fact.key().into_iter().for_each(&**observer);
-            }
-            if let Some(watchers) = self.updates.get() {
-                let _ = watchers.send(Arc::new(update.clone()));
-            }
-        }
+        updates.iter().for_each(|update| self.announce(update));
         Ok(updates)
+    }
+
+    fn announce(&self, update: &Update) {
+        if let (Update::Written(fact), Some(observer)) = (update, &self.observer) {
+            fact.key().into_iter().for_each(&**observer);
+        }
+        if let Some(watchers) = self.updates.get() {
+            let _ = watchers.send(Arc::new(update.clone()));
+        }
     }
 
     /// Gives `key` one value, replacing any other.
@@ -142,6 +163,57 @@ impl Knowledge {
     /// Every change from now on. A slow watcher never holds up a writer: past 1,024 changes it is told that it lagged.
     pub fn watch(&self) -> broadcast::Receiver<Arc<Update>> {
         self.updates.get_or_init(|| broadcast::Sender::new(WATCH_BACKLOG)).subscribe()
+    }
+}
+
+/// The network. These methods fail on a knowledge base made by [`Knowledge::new`].
+impl Knowledge {
+    /// Looks at the network between two changes. Writers wait meanwhile, so `look` should be quick.
+    pub async fn read<T>(&self, look: impl FnOnce(&Graph) -> T) -> Result<T, Error> {
+        Ok(self.network()?.read(look).await)
+    }
+
+    /// Keeps all that `change` does, or nothing if it fails, and returns once that is on the disk.
+    ///
+    /// ```
+    /// use agent_tk::{Error, Knowledge, knowledge::Kind};
+    ///
+    /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+    /// let knowledge = Knowledge::in_memory();
+    /// let fruit = knowledge.change(|network| {
+    ///     let (fruit, apple) = (network.node("fruit")?, network.node("apple")?);
+    ///     network.connect(fruit, Kind::Member, apple)?;
+    ///     Ok::<_, Error>(fruit)
+    /// }).await?;
+    /// assert_eq!(knowledge.read(|network| network.outgoing(fruit).len()).await?, 1);
+    /// # Ok::<(), Error>(()) }).unwrap();
+    /// ```
+    pub async fn change<T, E: From<Error>>(
+        &self,
+        change: impl FnOnce(&mut Transaction<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let (result, stored) = self.stage(change).await?;
+        stored.await?;
+        Ok(result)
+    }
+
+    /// Like [`change`](Self::change), but returns before the disk has it. It gets there whether or not one waits.
+    pub async fn stage<T, E: From<Error>>(
+        &self,
+        change: impl FnOnce(&mut Transaction<'_>) -> Result<T, E>,
+    ) -> Result<(T, Stored), E> {
+        self.network()?.stage(change, |update| self.announce(update)).await
+    }
+
+    /// Every change to the network from now on. Past 4,096 unread ones a subscriber is told that it lagged.
+    pub fn commits(&self) -> Result<broadcast::Receiver<Arc<Commit>>, Error> {
+        Ok(self.network()?.subscribe())
+    }
+
+    fn network(&self) -> Result<&Local, Error> {
+        let foreign =
+            || Error::Setup("this knowledge base keeps only facts, in another store; it has no network".into());
+        self.local.as_deref().ok_or_else(foreign)
     }
 }
 

@@ -97,7 +97,8 @@ impl Agent {
     }
 
     /// A handle for the agent's own tasks, which must not keep it alive.
-    pub(super) fn unowned(&self) -> Self {
+    #[doc(hidden)]
+    pub fn unowned(&self) -> Self {
         Self { shared: self.shared.clone(), owner: None }
     }
 

@@ -4,7 +4,7 @@ use super::agent::{Agent, Shared};
 use super::driver::{Command, Driver, publication};
 use super::{Broker, Connection, Host, tracking, wall_clock};
 use crate::delegation::{Boot, Config, Input, Node};
-use crate::knowledge::{Local, Pattern};
+use crate::knowledge::Pattern;
 use crate::{Error, FactKey, Knowledge, LiveState, Name, Platform, Platforms, Point, Settings, State};
 use serde_json::Value;
 use std::{path::PathBuf, sync::Arc};
@@ -143,8 +143,10 @@ impl AgentBuilder {
         journal.commit(std::mem::take(&mut first.writes)).await?;
 
         let (commands, inbox) = mpsc::unbounded_channel();
-        let mut knowledge =
-            self.knowledge.map_or_else(|| Local::open(host.shelf(&name, "knowledge")).map(Knowledge::new), Ok)?;
+        let mut knowledge = match self.knowledge {
+            Some(knowledge) => knowledge,
+            None => host.knowledge(&name).await?,
+        };
         for (key, value) in self.facts {
             if knowledge.get(&key).await?.is_none() {
                 knowledge.set(&key, value).await?;

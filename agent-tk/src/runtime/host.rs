@@ -3,7 +3,8 @@
 use super::backup;
 use super::store::{Shelf, Store};
 use crate::delegation::Node;
-use crate::{Error, Name};
+use crate::knowledge::Local;
+use crate::{Error, Knowledge, Name};
 use std::collections::BTreeSet;
 use std::io::{BufRead, Write};
 use std::path::Path;
@@ -100,6 +101,21 @@ impl Host {
     #[doc(hidden)]
     pub fn time_syncs(&self, timer: impl Fn(std::time::Duration) + Send + Sync + 'static) {
         let _ = self.0.store.timer.set(Box::new(timer));
+    }
+
+    /// The names of the agents that have stored something here.
+    pub fn stored_agents(&self) -> Result<Vec<Name>, Error> {
+        self.0.store.owners()
+    }
+
+    /// The knowledge base of an agent that is not running. While it is in use, do not start that agent.
+    pub async fn stored_knowledge(&self, agent: &Name) -> Result<Knowledge, Error> {
+        let _seat = self.admit(agent)?;
+        self.knowledge(agent).await
+    }
+
+    pub(super) async fn knowledge(&self, agent: &Name) -> Result<Knowledge, Error> {
+        Local::open(self.shelf(agent, "knowledge")).await.map(Knowledge::local)
     }
 
     pub(super) fn handle(&self) -> &Handle {

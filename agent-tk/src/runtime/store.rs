@@ -47,6 +47,17 @@ impl Store {
         Ok(Arc::new(Self { path: name, db, timer, writer }))
     }
 
+    /// The first parts of all keys.
+    pub fn owners(self: &Arc<Self>) -> Result<Vec<crate::Name>, Error> {
+        let (mut owners, mut from) = (Vec::new(), Vec::new());
+        while let Some((key, _)) = self.db.get_gt(&from).map_err(|cause| self.shelf("").damaged(cause))? {
+            let owner = str::from_utf8(&key).ok().and_then(|key| Some(key.split_once('/')?.0));
+            owners.extend(owner.and_then(|owner| owner.parse::<crate::Name>().ok()));
+            from = owner.map_or(key.to_vec(), |owner| [owner.as_bytes(), b"/\xff"].concat());
+        }
+        Ok(owners)
+    }
+
     /// The keys that start with `prefix`.
     pub fn shelf(self: &Arc<Self>, prefix: &str) -> Shelf {
         Shelf { store: self.clone(), prefix: prefix.into() }

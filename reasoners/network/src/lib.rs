@@ -1,0 +1,33 @@
+//! Knowledge that acts: SCs, templates, rules, triggers and schedules on an agent's knowledge base.
+//!
+//! ```
+//! use agent_tk::Knowledge;
+//! use agent_tk_network::{Document, Limits, Template};
+//!
+//! # tokio::runtime::Runtime::new().unwrap().block_on(async {
+//! let (knowledge, document) = (Knowledge::in_memory(), Document::parse("fruit -> apple; pineapple;;")?);
+//! knowledge.change(|network| document.write(network)).await?;
+//! let template = Template::parse("fruit _-> _x;;")?;
+//! let rows = knowledge.read(|graph| template.search(graph, Limits::default()).map(|it| it.to_values(graph))).await??;
+//! assert_eq!(rows[0]["_x"], "apple");
+//! # Ok::<(), agent_tk::Error>(()) }).unwrap();
+//! ```
+
+mod rdf;
+mod reactor;
+mod schedule;
+mod scs;
+mod service;
+mod settings;
+mod sharing;
+mod template;
+mod vocabulary;
+
+pub use rdf::export_rdf;
+pub use reactor::{Answer, EventKind, Notice, Outcome, Reactor, Request, Status, Trigger, request};
+pub use schedule::{Entry, Job, Missed, Schedule, Scheduler, When};
+pub use scs::{Document, FileError, Mistake, export, read_files};
+pub use service::{Call, add};
+pub use settings::{Network, Settings};
+pub use template::{Explanation, Limits, Matches, Template, explain, infer};
+pub use vocabulary::value;

@@ -1,0 +1,236 @@
+//! Gives requests to the handlers of their classes, the built-in ones included.
+
+use super::commands::{self, DELEGATE, DIALECTS, Dialect, MISSION, ORIGIN};
+use super::{Answer, Handler, Request, Work, loops};
+use crate::vocabulary::{Edit, Look, document, text};
+use agent_tk::knowledge::{Cause, Element, Event, Graph, Kind, Transaction};
+use agent_tk::tst::TaskType;
+use agent_tk::{Agent, Delegation, Error, MissionState, Uuid};
+use serde_json::Value;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// The set of the handlers that are running in this process.
+pub(super) const SET: &str = "handler";
+/// How long a request waits for a handler of its class.
+const GRACE: Duration = Duration::from_secs(3);
+/// Further requests wait in `command_initiated`.
+const MAX_RUNNING: usize = 1024;
+
+/// A request that has been taken. Its work starts once that is on the disk.
+pub(super) struct Taken {
+    pub dialect: &'static Dialect,
+    pub request: Element,
+    pub cause: Cause,
+}
+
+#[derive(Default)]
+pub(super) struct Handlers {
+    by_class: BTreeMap<String, Handler<Request, Answer>>,
+    /// What led to each initiated request.
+    pub causes: HashMap<Element, Cause>,
+    unclaimed: HashMap<Element, Instant>,
+    running: HashSet<Element>,
+    pub starting: Vec<(Taken, Work<Answer>)>,
+}
+
+impl Handlers {
+    /// Adds the built-in handlers, and deals with the requests that were in progress when the agent stopped.
+    pub fn start(&mut self, network: &mut Transaction<'_>, agent: &Agent) -> Result<(), Error> {
+        for gone in network.memberships(SET).collect::<Vec<_>>() {
+            withdraw(network, gone.target)?;
+        }
+        for (class, adds) in [("command_add_to_set", true), ("command_remove_from_set", false)] {
+            let knowledge = agent.knowledge().clone();
+            let handler = move |request: Request| -> Work<Answer> {
+                let knowledge = knowledge.clone();
+                Box::pin(async move { Ok(knowledge.change(|network| change_set(network, &request, adds)).await?) })
+            };
+            self.add(network, class.into(), Arc::new(handler))?;
+        }
+        declare(network, DELEGATE, [("nrel_command", DELEGATE.into())])?;
+        for dialect in &DIALECTS {
+            for request in network.memberships(dialect.in_progress).map(|arc| arc.target).collect::<Vec<_>>() {
+                let work = match network.property(request, MISSION).and_then(|id| id.as_str()?.parse().ok()) {
+                    Some(id) => delegate(agent.clone(), id, commands::read(network, request, DELEGATE), true),
+                    None => {
+                        failure("the agent stopped while it was being handled, so it may or may not be done".into())
+                    }
+                };
+                self.begin(Taken { dialect, request, cause: Cause::default() }, work);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add(
+        &mut self,
+        network: &mut Transaction<'_>,
+        class: String,
+        handler: Handler<Request, Answer>,
+    ) -> Result<(), Error> {
+        declare(network, &class, [("nrel_command", class.as_str().into())])?;
+        self.by_class.insert(class, handler);
+        Ok(())
+    }
+
+    pub fn remove(&mut self, class: &str) {
+        self.by_class.remove(class);
+    }
+
+    pub fn note_causes(&mut self, graph: &Graph, events: &[Event], cause: &Cause) {
+        let sets = DIALECTS.each_ref().map(|dialect| graph.find(dialect.initiated));
+        for event in events.iter().filter(|_| !cause.chain().is_empty()) {
+            if let Event::Added(arc) = event
+                && sets.contains(&Some(arc.source))
+                && graph.kind(arc.id).is_some()
+            {
+                self.causes.entry(arc.target).or_insert_with(|| cause.clone());
+            }
+        }
+    }
+
+    /// Takes the initiated requests that can be taken.
+    pub fn dispatch(&mut self, network: &mut Transaction<'_>, agent: &Agent) -> Result<(), Error> {
+        let mut unclaimed = HashMap::new();
+        for dialect in &DIALECTS {
+            let idle = network.memberships(dialect.initiated).filter(|arc| !self.running.contains(&arc.target));
+            for request in
+                idle.take(MAX_RUNNING.saturating_sub(self.running.len())).map(|arc| arc.target).collect::<Vec<_>>()
+            {
+                let knows = |class: &&str| *class == DELEGATE || self.by_class.contains_key(*class);
+                let class = commands::classes(network, request).find(knows).map(str::to_owned);
+                let since = self.unclaimed.get(&request).copied().unwrap_or_else(Instant::now);
+                if class.is_none() && since.elapsed() < GRACE {
+                    unclaimed.insert(request, since);
+                } else if !self.running.contains(&request) {
+                    dialect.take(network, request)?;
+                    let mut cause = self.causes.remove(&request).unwrap_or_default();
+                    let work = self.work(network, agent, request, class, &mut cause)?;
+                    self.begin(Taken { dialect, request, cause }, work);
+                }
+            }
+        }
+        if DIALECTS.iter().all(|dialect| network.memberships(dialect.initiated).next().is_none()) {
+            self.causes.clear();
+        }
+        self.unclaimed = unclaimed;
+        Ok(())
+    }
+
+    fn work(
+        &self,
+        network: &mut Transaction<'_>,
+        agent: &Agent,
+        request: Element,
+        class: Option<String>,
+        cause: &mut Cause,
+    ) -> Result<Work<Answer>, Error> {
+        let Some(class) = class else {
+            let classes: Vec<&str> = commands::classes(network, request).take(8).collect();
+            return Ok(failure(format!("no handler takes a request of the class {}", classes.join(" or "))));
+        };
+        let taken = commands::read(network, request, &class);
+        let Some(handler) = self.by_class.get(&class).cloned() else {
+            let id = Uuid::new_v4();
+            network.set_property(request, MISSION, Some(id.to_string().into()))?;
+            return Ok(delegate(agent.clone(), id, taken, false));
+        };
+        // A trigger that runs a program has the name of its class, and has been counted already.
+        let is_counted = network.property(request, ORIGIN).is_some_and(|origin| origin == format!("trigger {class}"));
+        if !is_counted {
+            match loops::follow(network, cause, &class)? {
+                Ok(longer) => *cause = longer,
+                Err(circle) => return Ok(failure(circle)),
+            }
+        }
+        Ok(Box::pin(async move { handler(taken).await }))
+    }
+
+    fn begin(&mut self, taken: Taken, work: Work<Answer>) {
+        self.running.insert(taken.request);
+        self.starting.push((taken, work));
+    }
+
+    /// Returns the cause if the request ended with an error.
+    pub fn finish(
+        &mut self,
+        network: &mut Transaction<'_>,
+        taken: &Taken,
+        answer: Result<Answer, String>,
+    ) -> Result<Option<String>, Error> {
+        self.running.remove(&taken.request);
+        let origin = network.property(taken.request, ORIGIN).map_or("request".into(), |origin| text(&origin));
+        let error = taken.dialect.finish(network, taken.request, answer)?;
+        match &error {
+            Some(cause) => tracing::warn!("{}: {}", origin.escape_debug(), cause.replace(char::is_control, " ")),
+            None => tracing::debug!("{}: done", origin.escape_debug()),
+        }
+        Ok(error)
+    }
+}
+
+/// Shows a handler's specification in the network.
+pub(super) fn declare<const N: usize>(
+    network: &mut Transaction<'_>,
+    name: &str,
+    properties: [(&str, Value); N],
+) -> Result<(), Error> {
+    let node = network.node(name)?;
+    network.put(SET, node)?;
+    properties.into_iter().try_for_each(|(relation, value)| network.set_property(node, relation, Some(value)))
+}
+
+pub(super) fn withdraw(network: &mut Transaction<'_>, handler: Element) -> Result<(), Error> {
+    let is_trigger = network.arcs_to(super::triggers::SET, handler).next().is_some();
+    if network.take_out(SET, handler) && !is_trigger {
+        ["nrel_command", "nrel_event", "nrel_element"]
+            .iter()
+            .try_for_each(|it| network.set_property(handler, it, None))?;
+    }
+    Ok(())
+}
+
+fn failure(cause: String) -> Work<Answer> {
+    Box::pin(async { Err(cause.into()) })
+}
+
+fn change_set(network: &mut Transaction<'_>, request: &Request, adds: bool) -> Result<Answer, Error> {
+    // An argument is the element itself, or a link with its name.
+    let mut argument = |role| {
+        let element = network.related(request.element, role).next().map(|arc| arc.target);
+        let element = element.ok_or_else(|| Error::Refused(format!("{} takes a set and an element", request.class)))?;
+        let name = network.content(element).filter(|_| network.name(element).is_none()).map(text);
+        name.map_or(Ok(element), |name| network.node(&name))
+    };
+    let (set, element) = (argument("rrel_1")?, argument("rrel_2")?);
+    let arcs: Vec<_> = network.between(set, element).filter(|arc| arc.states(Kind::Member)).collect();
+    if !adds {
+        arcs.iter().for_each(|arc| network.erase(arc.id));
+    } else if arcs.is_empty() {
+        network.connect(set, Kind::Member, element)?;
+    }
+    Ok(Answer::Done)
+}
+
+/// The mission's id is on the disk before this starts, so after a crash it finds the same mission.
+fn delegate(agent: Agent, id: Uuid, request: Request, resumed: bool) -> Work<Answer> {
+    Box::pin(async move {
+        let submit = async {
+            if resumed && agent.status(&id.to_string()).await.is_ok() {
+                return agent.finished(&id.to_string()).await;
+            }
+            let task = request.arguments.into_iter().next();
+            let task = document(task.ok_or_else(|| Error::Refused(format!("{DELEGATE} takes a task as rrel_1")))?)?;
+            agent.submit(Delegation::read(TaskType::of(&task), task)?.id(id).until_finished(true)).await
+        };
+        match submit.await {
+            // The request stays in progress, for the next start to resume.
+            Err(Error::Stopped(_)) => std::future::pending().await,
+            Err(cause) => Err(cause.into()),
+            Ok(record) if record.state == MissionState::Succeeded => Ok(Answer::Done),
+            Ok(record) => Err(format!("the mission is {}: {}", record.state, record.message).into()),
+        }
+    })
+}

@@ -1,0 +1,138 @@
+//! Schedules on a clock that the test moves.
+
+use super::*;
+use crate::schedule::{Job, add};
+use crate::vocabulary::Look;
+use agent_tk::Knowledge;
+
+struct Bench {
+    knowledge: Knowledge,
+    clock: Clock,
+}
+
+impl Bench {
+    async fn new(now: &str, when: When, missed: Missed) -> Self {
+        let clock = Clock { wall: now.parse().unwrap(), boot: Uuid::new_v4(), uptime: SignedDuration::ZERO };
+        let schedule = Schedule::new("it", when, Job::command("ring", [])).zone("europe/stockholm").missed(missed);
+        let knowledge = Knowledge::in_memory();
+        knowledge.change(|network| add(network, schedule, clock)).await.unwrap();
+        Self { knowledge, clock }
+    }
+
+    /// Lets minutes pass one by one, and returns the times of the runs in UTC.
+    async fn pass(&mut self, minutes: usize) -> Vec<String> {
+        let mut runs = Vec::new();
+        for _ in 0..minutes {
+            self.clock.wall += SignedDuration::from_mins(1);
+            self.clock.uptime += SignedDuration::from_mins(1);
+            let count = self.knowledge.change(|network| {
+                let (before, mut timetable) = (network.memberships("ring").count(), Timetable::default());
+                timetable.reload(network);
+                timetable.run(network, self.clock).map(|_| network.memberships("ring").count() - before)
+            });
+            let count = count.await.unwrap();
+            runs.extend(std::iter::repeat_n(self.clock.wall.strftime("%d %H:%M").to_string(), count));
+        }
+        runs
+    }
+
+    fn jump(&mut self, to: &str) {
+        self.clock.wall = to.parse().unwrap();
+    }
+
+    fn restart(&mut self, at: &str) {
+        self.clock = Clock { wall: at.parse().unwrap(), boot: Uuid::new_v4(), uptime: SignedDuration::ZERO };
+    }
+}
+
+fn cron(line: &str) -> When {
+    When::Cron(line.into())
+}
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+#[tokio::test]
+async fn a_time_that_the_clocks_skip_or_repeat_runs_once() {
+    let mut spring = Bench::new("2026-03-28T23:00Z", cron("30 2 * * *"), Missed::Skip).await;
+    assert_eq!(spring.pass(27 * 60).await, ["29 01:30", "30 00:30"]);
+    let mut autumn = Bench::new("2026-10-24T23:00Z", cron("30 2 * * *"), Missed::Skip).await;
+    assert_eq!(autumn.pass(27 * 60).await, ["25 00:30", "26 01:30"]);
+    let mut once = Bench::new("2026-03-28T23:00Z", When::At("2:30".into()), Missed::Skip).await;
+    assert_eq!(once.pass(27 * 60).await, ["29 01:30"]);
+}
+
+#[tokio::test]
+async fn an_hourly_line_keeps_its_pace_through_both_changes() {
+    let mut spring = Bench::new("2026-03-29T00:00Z", cron("30 * * * *"), Missed::Skip).await;
+    assert_eq!(spring.pass(180).await, ["29 00:30", "29 01:30", "29 02:30"]);
+    let mut autumn = Bench::new("2026-10-25T00:00Z", cron("30 * * * *"), Missed::Skip).await;
+    assert_eq!(autumn.pass(180).await, ["25 00:30", "25 01:30", "25 02:30"]);
+}
+
+#[tokio::test]
+async fn missed_runs_are_one_run_or_none() {
+    for (missed, runs) in [(Missed::Once, &["05 12:31", "05 13:00"][..]), (Missed::Skip, &["05 13:00"])] {
+        for when in [cron("@hourly"), When::Every(HOUR)] {
+            let mut bench = Bench::new("2026-01-01T00:00Z", when, missed).await;
+            bench.restart("2026-01-05T12:30Z");
+            assert_eq!(bench.pass(40).await, runs);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_jump_moves_no_delay_and_repeats_no_run() {
+    for to in ["2026-06-01T00:00Z", "2025-06-01T00:00Z"] {
+        let mut bench = Bench::new("2026-01-01T00:00Z", When::After(HOUR), Missed::Once).await;
+        assert!(bench.pass(20).await.is_empty());
+        bench.jump(to);
+        assert_eq!(bench.pass(120).await, ["01 00:40"]);
+    }
+    let mut bench = Bench::new("2026-01-01T08:58Z", cron("0 10 * * *"), Missed::Once).await;
+    assert_eq!(bench.pass(5).await, ["01 09:00"]);
+    bench.jump("2026-01-01T08:30Z");
+    assert!(bench.pass(60).await.is_empty());
+    // A clock that was years ahead does not silence the schedule until then.
+    bench.jump("2024-01-01T08:58Z");
+    assert_eq!(bench.pass(5).await, ["01 09:00"]);
+}
+
+#[tokio::test]
+async fn times_of_day_wait_for_a_clock_that_is_not_set() {
+    let mut bench = Bench::new("1970-01-01T08:58Z", cron("0 10 * * *"), Missed::Once).await;
+    assert!(bench.pass(5).await.is_empty());
+    bench.jump("2026-01-01T08:50Z");
+    assert_eq!(bench.pass(20).await, ["01 09:00"]);
+
+    let mut bench = Bench::new("2026-01-01T00:00Z", When::After(HOUR), Missed::Once).await;
+    bench.restart("1970-01-01T00:00Z");
+    assert!(bench.pass(90).await.is_empty());
+    bench.jump("2026-01-01T00:50Z");
+    assert_eq!(bench.pass(20).await, ["01 01:00"]);
+}
+
+#[test]
+fn cron_lines_and_times_are_read_as_people_write_them() {
+    let next = |when: When| {
+        let schedule = Schedule::new("it", when, Job::command("ring", [])).zone("UTC");
+        first_run(&schedule, "2026-01-01T12:00Z".parse().unwrap()).map(|it| it.strftime("%F %R").to_string())
+    };
+    for (when, expected) in [
+        (cron("*/20 9-17 * * MON-FRI"), "2026-01-01 12:20"),
+        (cron("0 0 * * sat-sun"), "2026-01-03 00:00"),
+        (cron("0 0 * * 7"), "2026-01-04 00:00"),
+        (cron("0 0 13 * fri"), "2026-01-02 00:00"),
+        (cron("5,10 0 29 feb *"), "2028-02-29 00:05"),
+        (When::At("7:05".into()), "2026-01-02 07:05"),
+        (When::At("10 pm".into()), "2026-01-01 22:00"),
+        (When::At("2030-05-01 22:00".into()), "2030-05-01 22:00"),
+        (When::At("2030-05-01T22:00+02:00".into()), "2030-05-01 20:00"),
+    ] {
+        assert_eq!(next(when).as_deref(), Ok(expected));
+    }
+    for (line, cause) in
+        [("0 0 30 2 *", "never"), ("60 * * * *", "minute"), ("* * *", "five"), ("*/0 * * * *", "minute")]
+    {
+        assert!(next(cron(line)).unwrap_err().contains(cause), "{line}");
+    }
+}

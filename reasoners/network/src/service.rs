@@ -1,0 +1,197 @@
+//! What a command line or a client of the broker can ask of a network, as JSON.
+
+use crate::vocabulary::{Edit, Look, describe, value};
+use crate::{
+    Document, Job, Limits, Schedule, Scheduler, Status, Template, explain, export, export_rdf, infer, request,
+};
+use agent_tk::knowledge::{Connector, Element, Graph, Kind, Transaction};
+use agent_tk::{Error, Knowledge};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+const MAX_ROWS: usize = 1_000_000;
+/// The most connectors in each direction of one drawing.
+const MAX_AROUND: usize = 40;
+
+/// A request. In JSON, `call` has its name in lower case, and the fields stand beside that.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "call", rename_all = "lowercase", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Call {
+    /// Replies with the number of `elements`.
+    Summary {},
+    /// Replies with `variables`, `rows` and `truncated`.
+    Query {
+        /// A template in SCs.
+        pattern: String,
+        /// The most rows.
+        limit: Option<usize>,
+    },
+    /// Like `Query`. Over MQTT it replies again whenever the rows change, for a minute.
+    Watch {
+        /// A template in SCs.
+        pattern: String,
+    },
+    /// Replies with `explanations` of the connectors that match.
+    Why {
+        /// A template in SCs.
+        pattern: String,
+    },
+    /// Replies with the `nodes` and `connectors` next to an element.
+    Around {
+        /// Its name, or `#` and its id.
+        node: String,
+    },
+    /// Replies with the whole network as `text`.
+    Export {
+        /// N-Triples instead of SCs.
+        #[serde(default)]
+        rdf: bool,
+    },
+    /// Replies with the `schedules`.
+    Schedules {},
+    /// Adds SCs, and replies with the number of elements `added`.
+    Add {
+        /// The text.
+        scs: String,
+    },
+    /// Erases the connectors that match, or with none in the pattern, its named elements. Replies with `erased`.
+    Erase {
+        /// A template in SCs.
+        pattern: String,
+    },
+    /// Applies the rules, and replies with the number of elements `added`.
+    Infer {},
+    /// Makes a request, and replies with its `status` and `result` once it has finished.
+    Request {
+        /// Its class.
+        command: String,
+        /// Its arguments.
+        #[serde(default)]
+        arguments: Vec<Value>,
+    },
+    /// Stores a schedule, and replies with its `next` run.
+    Schedule {
+        /// The schedule.
+        schedule: Box<Schedule>,
+    },
+    /// Removes a schedule.
+    Cancel {
+        /// Its id.
+        id: String,
+    },
+}
+
+impl Call {
+    /// Whether it may change the network.
+    pub fn changes(&self) -> bool {
+        use Call::*;
+        !matches!(
+            self,
+            Summary {} | Query { .. } | Watch { .. } | Why { .. } | Around { .. } | Export { .. } | Schedules {}
+        )
+    }
+
+    /// Does it, and returns the reply's own fields.
+    pub async fn answer(&self, knowledge: &Knowledge) -> Result<Value, Error> {
+        Ok(match self {
+            Self::Summary {} => json!({"elements": knowledge.read(Graph::len).await?}),
+            Self::Query { pattern, limit } => query(knowledge, pattern, *limit).await?,
+            Self::Watch { pattern } => query(knowledge, pattern, None).await?,
+            Self::Why { pattern } => {
+                let template = Template::parse(pattern)?;
+                json!({"explanations": knowledge.read(|graph| explain(graph, &template)).await??})
+            }
+            Self::Around { node } => knowledge.read(|graph| around(graph, node.trim())).await??,
+            Self::Export { rdf } => json!({"text": knowledge.read(if *rdf { export_rdf } else { export }).await?}),
+            Self::Schedules {} => json!({"schedules": Scheduler::new(knowledge).list().await?}),
+            Self::Add { scs } => json!({"added": add(knowledge, vec![Document::parse(scs)?]).await?}),
+            Self::Erase { pattern } => {
+                let template = Template::parse(pattern)?;
+                json!({"erased": knowledge.change(|network| erase(network, &template)).await?})
+            }
+            Self::Infer {} => json!({"added": knowledge.change(infer).await?}),
+            Self::Request { command, arguments } => {
+                let outcome = request(knowledge, &Job::command(command, arguments.clone())).await?;
+                let success = outcome.status != Status::Error;
+                json!({"success": success, "message": outcome.message, "status": outcome.status, "result": outcome.result})
+            }
+            Self::Schedule { schedule } => json!(Scheduler::new(knowledge).add(Schedule::clone(schedule)).await?),
+            Self::Cancel { id } if Scheduler::new(knowledge).cancel(id).await? => json!({}),
+            Self::Cancel { id } => return Err(Error::Refused(format!("there is no schedule {id:.200}"))),
+        })
+    }
+}
+
+/// Adds all of `documents` or none, and returns how many elements are new.
+pub async fn add(knowledge: &Knowledge, documents: Vec<Document>) -> Result<usize, Error> {
+    let write = |network: &mut Transaction<'_>| {
+        let before = network.len();
+        documents.into_iter().try_for_each(|document| document.write(network).map(drop))?;
+        Ok(network.len() - before)
+    };
+    knowledge.change(write).await
+}
+
+async fn query(knowledge: &Knowledge, pattern: &str, limit: Option<usize>) -> Result<Value, Error> {
+    let (template, mut limits) = (Template::parse(pattern)?, Limits::default());
+    limits.rows = limit.unwrap_or(limits.rows).min(MAX_ROWS);
+    let search = |graph: &Graph| {
+        let matches = template.search(graph, limits)?;
+        // Many rows may share one large link.
+        let links = matches.rows.iter().flatten().filter_map(|element| graph.content(*element));
+        let size = |content: &Value| content.as_str().map_or_else(|| content.to_string().len(), str::len);
+        links
+            .map(size)
+            .try_fold(64_usize << 20, usize::checked_sub)
+            .ok_or_else(|| Error::Refused("the rows are larger than the limit of 64 MiB; ask for fewer".into()))?;
+        Ok(json!({"rows": matches.to_values(graph), "variables": matches.variables, "truncated": matches.truncated}))
+    };
+    knowledge.read(search).await?
+}
+
+fn erase(network: &mut Transaction<'_>, template: &Template) -> Result<usize, Error> {
+    let before = network.len();
+    for row in template.embeddings(network, Limits::default())? {
+        if template.triples.is_empty() {
+            row.iter().for_each(|element| network.erase_with_links(*element));
+        }
+        template.triples.iter().for_each(|triple| network.erase_with_links(row[triple[1]]));
+    }
+    Ok(before - network.len())
+}
+
+/// Ids are text, since JavaScript's numbers cannot hold them.
+fn around(graph: &Graph, name: &str) -> Result<Value, Error> {
+    let by_id = || Some(Element(name.strip_prefix('#')?.parse().ok()?)).filter(|it| graph.kind(*it).is_some());
+    let centre = graph.find(name).or_else(by_id);
+    let centre = centre.ok_or_else(|| Error::Refused(format!("no element is named {name:.200}")))?;
+    let shown: Vec<Connector> =
+        graph.outgoing(centre).take(MAX_AROUND).chain(graph.incoming(centre).take(MAX_AROUND)).collect();
+    let id = |element: Element| format!("#{}", element.0);
+    let node = |element: Element| {
+        let kind = match graph.kind(element) {
+            Some(Kind::Node) => "node",
+            Some(Kind::Link) => "link",
+            _ => "connector",
+        };
+        let label = if graph.is_stale(element) { "[stale]".into() } else { describe(graph, element) };
+        (element, json!({"id": id(element), "label": format!("{label:.200}"), "kind": kind}))
+    };
+    let nodes: BTreeMap<_, _> = shown.iter().flat_map(|it| [it.source, it.target]).chain([centre]).map(node).collect();
+    let connectors = shown.iter().map(|it| {
+        let sets = graph.incoming(it.id).take(MAX_AROUND).filter_map(|attribute| graph.name(attribute.source));
+        let attributes: Vec<&str> =
+            sets.filter(|name| name.starts_with("nrel_") || name.starts_with("rrel_")).collect();
+        let symbol = format!("{}{}", if it.variable { "_" } else { "" }, crate::scs::symbol(it.kind));
+        json!({"source": id(it.source), "target": id(it.target), "symbol": symbol, "attributes": attributes})
+    });
+    Ok(json!({
+        "centre": id(centre),
+        "value": value(graph, centre),
+        "nodes": Vec::from_iter(nodes.into_values()),
+        "connectors": Vec::from_iter(connectors),
+        "more": graph.degree(centre) - shown.len(),
+    }))
+}

@@ -1,0 +1,174 @@
+//! `[agent.network]`: the files, triggers, programs and schedules that an agent starts with.
+
+use crate::reactor::Program;
+use crate::schedule::{self, Clock};
+use crate::{Document, Reactor, Schedule, Trigger, When, read_files, sharing};
+use agent_tk::knowledge::{Element, Transaction};
+use agent_tk::tst::time;
+use agent_tk::{Action, Context, Error, Failure, Leaf, Platform, Surroundings, async_trait};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::{sync::Arc, time::Duration};
+
+const NOTE: &str = "settings";
+const PROGRAM_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The table `[agent.network]` of a fleet file.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    load: Vec<PathBuf>,
+    infer: bool,
+    remote_changes: bool,
+    trigger: Vec<Trigger>,
+    handler: Vec<HandlerEntry>,
+    schedule: Vec<Schedule>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct HandlerEntry {
+    command: String,
+    run: Vec<String>,
+    #[serde(default, deserialize_with = "time::deserialize")]
+    timeout: Option<Duration>,
+}
+
+/// What the settings put into the network at the last start, so that what has left them can be taken out.
+#[derive(Default, Serialize, Deserialize)]
+struct Applied {
+    /// Each file's digest, and ids before and after those of its elements.
+    files: BTreeMap<String, (u32, Element, Element)>,
+    triggers: BTreeSet<String>,
+    schedules: BTreeMap<String, Value>,
+}
+
+/// The adapter that starts an agent's [`Reactor`], and answers for its network over MQTT. It has no actions.
+#[derive(Default)]
+pub struct Network {
+    settings: Settings,
+    folder: PathBuf,
+    programs: BTreeMap<String, Arc<Program>>,
+}
+
+impl Network {
+    /// Checks `settings` and the files that they name, whose paths start from `folder`.
+    pub fn configure(settings: Settings, folder: &Path) -> Result<Self, String> {
+        let mut programs = BTreeMap::new();
+        for HandlerEntry { command, run, timeout } in &settings.handler {
+            crate::reactor::check_request(command, &[])?;
+            let program = Program::new(run, folder, timeout.unwrap_or(PROGRAM_TIMEOUT));
+            programs
+                .insert(command.clone(), Arc::new(program.map_err(|cause| format!("the handler {command}: {cause}"))?));
+        }
+        unique("handlers", settings.handler.iter().map(|it| &it.command))?;
+        unique("triggers", settings.trigger.iter().map(|it| &it.name))?;
+        unique("schedules", settings.schedule.iter().map(|it| &it.id))?;
+        settings.trigger.iter().try_for_each(Trigger::check).map_err(|cause| cause.to_string())?;
+        let network = Self { settings, folder: folder.into(), programs };
+        network.documents().map(|_| network)
+    }
+
+    /// Whether clients of the broker may change the network and its schedules. They may always read them.
+    #[must_use]
+    pub fn remote_changes(mut self, allowed: bool) -> Self {
+        self.settings.remote_changes = allowed;
+        self
+    }
+
+    fn documents(&self) -> Result<Vec<(String, Document)>, String> {
+        let paths: Vec<PathBuf> = self.settings.load.iter().map(|path| self.folder.join(path)).collect();
+        let relative = |path: &Path| path.strip_prefix(&self.folder).unwrap_or(path).display().to_string();
+        let documents = read_files(&paths).map_err(|it| {
+            let line = it.line.map(|(line, _)| format!(":{line}")).unwrap_or_default();
+            format!("{}{line}: {}", relative(&it.path), it.message)
+        })?;
+        let documents: Vec<_> = documents.into_iter().map(|(path, document)| (relative(&path), document)).collect();
+        unique("files", documents.iter().map(|(path, _)| path)).map(|()| documents)
+    }
+
+    fn apply(&self, network: &mut Transaction<'_>, documents: Vec<(String, Document)>) -> Result<(), Error> {
+        let before = network.note(NOTE).and_then(|note| Applied::deserialize(note).ok()).unwrap_or_default();
+        let (mut now, Settings { trigger: triggers, schedule: schedules, .. }) = (Applied::default(), &self.settings);
+        let digests: BTreeMap<_, _> =
+            documents.iter().map(|(path, document)| (path.clone(), document.digest())).collect();
+        for (path, file @ (digest, from, to)) in before.files {
+            if digests.get(&path) == Some(&digest) {
+                now.files.insert(path, file);
+                continue;
+            }
+            // Others may have come to use a named node, so it stays.
+            let is_own = |it: &Element| network.name(*it).is_none() || network.connector(*it).is_some();
+            let own: Vec<Element> = network.elements().filter(|it| (from..to).contains(it)).filter(is_own).collect();
+            own.into_iter().for_each(|element| network.erase(element));
+        }
+        for (path, document) in documents {
+            if let std::collections::btree_map::Entry::Vacant(entry) = now.files.entry(path) {
+                document.warnings().iter().for_each(|warning| tracing::warn!("{}: {warning}", entry.key()));
+                let from = mark(network)?;
+                document.write(network).map_err(|cause| Error::Setup(format!("{}: {cause}", entry.key())))?;
+                let digest = digests[entry.key()];
+                entry.insert((digest, from, mark(network)?));
+            }
+        }
+        now.triggers = triggers.iter().map(|trigger| trigger.name.clone()).collect();
+        before.triggers.difference(&now.triggers).try_for_each(|name| Trigger::erase(network, name))?;
+        triggers.iter().try_for_each(|trigger| trigger.write(network))?;
+
+        now.schedules = schedules.iter().map(|it| (it.id.clone(), json!(it))).collect();
+        for (id, _) in before.schedules.iter().filter(|(id, it)| now.schedules.get(*id) != Some(it)) {
+            schedule::cancel(network, id);
+        }
+        for it in schedules {
+            // One that runs once is not set again by every start.
+            let is_spent =
+                matches!(it.when, When::At(_) | When::After(_)) && before.schedules.get(&it.id) == Some(&json!(it));
+            if !is_spent && let Err(cause) = schedule::add(network, it.clone(), Clock::now()) {
+                tracing::warn!("{cause}");
+                now.schedules.remove(&it.id);
+            }
+        }
+        network.set_note(NOTE, Some(json!(now)));
+        Ok(())
+    }
+}
+
+/// An id that is greater than all so far, and less than all to come.
+fn mark(network: &mut Transaction<'_>) -> Result<Element, Error> {
+    network.add_node(None, false).inspect(|mark| network.erase(*mark))
+}
+
+fn unique<'a>(what: &str, mut names: impl Iterator<Item = &'a String>) -> Result<(), String> {
+    let mut seen = BTreeSet::new();
+    names.find(|name| !seen.insert(*name)).map_or(Ok(()), |name| Err(format!("two {what} are named {name}")))
+}
+
+#[async_trait]
+impl Platform for Network {
+    fn actions(&self) -> Vec<Action> {
+        Vec::new()
+    }
+
+    async fn execute(&self, leaf: &Leaf, _context: &Context) -> Result<(), Failure> {
+        Err(format!("has no action {}", leaf.name()).into())
+    }
+
+    async fn serve(&self, agent: Surroundings) -> Result<(), Failure> {
+        let documents = self.documents()?;
+        agent.knowledge().change(|network| self.apply(network, documents)).await?;
+        let reactor = Reactor::of(agent.agent())?;
+        for (class, program) in &self.programs {
+            let (program, name) = (program.clone(), agent.name().clone());
+            reactor.on_command(class, move |request| {
+                let (program, name) = (program.clone(), name.clone());
+                async move { program.run(&name, request).await }
+            });
+        }
+        if self.settings.infer {
+            reactor.infer();
+        }
+        Ok(sharing::serve(agent.agent(), self.settings.remote_changes).await?)
+    }
+}

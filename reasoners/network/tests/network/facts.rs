@@ -1,0 +1,91 @@
+//! Facts as part of the network, and the network on the disk.
+
+use crate::{export, rows, shape, write};
+use agent_tk::knowledge::{Change, Gauge, Pattern, Statement, Term, Update};
+use agent_tk::{FactKey, Host, Knowledge};
+use agent_tk_network::{Call, Job, Schedule, Scheduler, When};
+use serde_json::json;
+use std::path::Path;
+use std::time::Duration;
+
+async fn open(folder: &Path) -> Knowledge {
+    Host::open(folder).unwrap().stored_knowledge(&"a".parse().unwrap()).await.unwrap()
+}
+
+#[tokio::test]
+async fn facts_and_arcs_are_the_same_thing() {
+    let (knowledge, key) = (Knowledge::in_memory(), FactKey::new("raised bed", "moisture"));
+    knowledge.set(&key, 28).await.unwrap();
+    assert_eq!(export(&knowledge).await, "`raised bed` => nrel_moisture: [^\"int: 28\"];;\n");
+    knowledge.apply(vec![Change::Stale(key, Gauge::default(), "unplugged".into())]).await.unwrap();
+    assert_eq!(rows(&knowledge, "_x => nrel_moisture: _v").await, ["raised bed null"]);
+    assert!(rows(&knowledge, "_x => nrel_moisture: [28]").await.is_empty());
+
+    let (mut updates, door) = (knowledge.watch(), FactKey::new("door", "state"));
+    write(&knowledge, "door => nrel_state: [open]").await;
+    assert_eq!(knowledge.value(&door).await.unwrap(), Some("open".into()));
+    assert!(matches!(&*updates.try_recv().unwrap(), Update::Written(fact) if fact.key() == Some(door.clone())));
+    Call::Erase { pattern: "nrel_state".into() }.answer(&knowledge).await.unwrap();
+    assert!(matches!(&*updates.try_recv().unwrap(), Update::Removed(fact) if fact.key() == Some(door.clone())));
+    assert!(updates.try_recv().is_err() && knowledge.get(&door).await.unwrap().is_none());
+}
+
+#[tokio::test]
+async fn a_fact_keeps_its_id_and_its_removal_leaves_nothing() {
+    let knowledge = Knowledge::in_memory();
+    let set = async |subject, value| {
+        let updates = knowledge.apply(vec![Change::Set(Statement::new(subject, "is", value))]).await.unwrap();
+        let [Update::Written(fact)] = &updates[..] else { panic!("{updates:?}") };
+        fact.id
+    };
+    let name = |name: &str| Term::Name(name.into());
+    let id = set(name("a"), Term::Literal(1.into())).await;
+    assert_eq!([set(name("a"), name("b")).await, set(name("a"), Term::Literal(2.into())).await], [id; 2]);
+    set(Term::Fact(id), Term::Literal("sure".into())).await;
+    assert_eq!(knowledge.query(&Pattern::default()).await.unwrap().len(), 2);
+    assert_eq!(knowledge.apply(vec![Change::Remove(id)]).await.unwrap().len(), 2);
+    assert_eq!(export(&knowledge).await, "");
+}
+
+#[tokio::test]
+async fn the_network_and_its_schedules_come_back_from_the_disk() {
+    let folder = tempfile::tempdir().unwrap();
+    let knowledge = open(folder.path()).await;
+    write(&knowledge, &(0..300).map(|n| format!("s -> m{n} (* => r: [{}] *);;", "x".repeat(n))).collect::<String>())
+        .await;
+    Call::Erase { pattern: "m299 => _x".into() }.answer(&knowledge).await.unwrap();
+    write(&knowledge, "t = [* a _-> _b *];; a -> [^\"json: null\"]; [^\"json: {\"k\": 1.5}\"]").await;
+    let schedule = Schedule::new("s", When::Every(Duration::from_secs(90)), Job::Task(json!({"name": "noop"})));
+    let entry = Scheduler::new(&knowledge).add(schedule.clone()).await.unwrap();
+    let before = (shape(&knowledge).await, export(&knowledge).await);
+    drop(knowledge);
+
+    let knowledge = open(folder.path()).await;
+    assert_eq!((shape(&knowledge).await, export(&knowledge).await), before);
+    let scheduler = Scheduler::new(&knowledge);
+    assert_eq!(scheduler.add(schedule).await.unwrap(), entry);
+    assert_eq!(scheduler.list().await.unwrap(), [entry]);
+    assert_eq!([scheduler.cancel("s").await.unwrap(), scheduler.cancel("s").await.unwrap()], [true, false]);
+}
+
+#[tokio::test]
+async fn facts_stored_one_to_an_entry_are_taken_over_with_their_history() {
+    let fact = json!({"id": 1, "subject": {"name": "air"}, "relation": "heat", "value": {"literal": 21}, "at": 9.0});
+    let entries = [
+        ("fact/000000000001", fact),
+        ("history/000000000001/00", json!([1, 0, {"at": 9.0, "value": 21}])),
+        ("day/000000000001/000", json!({"at": 0, "min": 21.0, "mean": 21.0, "max": 21.0, "count": 1})),
+    ];
+    let entries = entries.map(|(key, value)| [format!("a/knowledge/{key}"), value.to_string()]);
+    let digest: u64 = entries.iter().map(|entry| u64::from(crc32fast::hash(entry.concat().as_bytes()))).sum();
+    let lines: String = entries.iter().map(|entry| format!("{}\n", json!({"entry": entry}))).collect();
+    let backup = format!("{}\n{lines}{}", json!({"agent_tk_backup": 1}), json!({"end": [3, digest]}));
+    let folder = tempfile::tempdir().unwrap();
+    Host::restore(folder.path(), backup.as_bytes()).await.unwrap();
+    for _ in 0..2 {
+        let (knowledge, key) = (open(folder.path()).await, FactKey::new("air", "heat"));
+        assert_eq!(export(&knowledge).await, "air => nrel_heat: [^\"int: 21\"];;\n");
+        assert_eq!(knowledge.history(&key).await.unwrap().len(), 1);
+        assert_eq!(knowledge.summaries(&key, agent_tk::knowledge::Period::Day).await.unwrap().len(), 1);
+    }
+}
