@@ -3,6 +3,8 @@
 use agent_tk_platform_adapters::fleet::Reasoner;
 
 pub(crate) fn all() -> Vec<Reasoner> {
-    vec![Reasoner::with_actions("rules", agent_tk_chunks::Reasoner::configure),
-    Reasoner::new("network", agent_tk_network::Network::configure)]
+    vec![
+        Reasoner::with_actions("rules", agent_tk_chunks::Reasoner::configure),
+        Reasoner::new("network", agent_tk_network::Network::configure),
+    ]
 }
