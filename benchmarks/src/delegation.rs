@@ -33,7 +33,7 @@ pub async fn run(programs: &Programs, samples: u32, burst: u32, report: &mut Rep
 }
 
 /// The median and the 99th percentile of `step`, in milliseconds.
-async fn timed(samples: u32, mut step: impl AsyncFnMut()) -> (f64, f64) {
+pub async fn timed(samples: u32, mut step: impl AsyncFnMut()) -> (f64, f64) {
     let mut times = Vec::new();
     for round in 0..WARM_UP + samples {
         let began = Instant::now();

@@ -2,6 +2,7 @@
 
 mod delegation;
 mod devices;
+mod fleets;
 mod kills;
 mod load;
 mod million;
@@ -20,6 +21,8 @@ enum Part {
     Delegation,
     /// An idle agent with sensors, a year of readings, and the time from an input to a task
     Devices,
+    /// The simulation's speed, and fleets of 100 to 10,000 in virtual time and of 1,000 live
+    Fleets,
     /// Random SIGKILLs of agents, server and broker under load
     Kills,
     /// Memory and disk over a long run
@@ -75,6 +78,7 @@ async fn main() -> ExitCode {
         match part {
             Part::Delegation => delegation::run(&programs, options.samples, options.burst, &mut report).await,
             Part::Devices => devices::run(&programs, &mut report).await,
+            Part::Fleets => fleets::run(&programs, &mut report).await,
             Part::Kills => {
                 let seed = options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
                 kills::run(&programs, options.kills, seed, &mut report).await;

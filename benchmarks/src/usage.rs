@@ -4,10 +4,18 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 pub fn resident_mb(process: u32) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    let kilobytes =
-        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next()?.parse::<f64>().ok());
-    kilobytes.expect("the resident size of a running process") / 1024.0
+    memory_mb(process, "VmRSS:").expect("the resident size of a running process")
+}
+
+/// The most that it has had resident; `None` once it has ended.
+pub fn peak_mb(process: u32) -> Option<f64> {
+    memory_mb(process, "VmHWM:")
+}
+
+fn memory_mb(process: u32, field: &str) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kilobytes = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse::<f64>().ok());
+    Some(kilobytes? / 1024.0)
 }
 
 /// Its threads' time on a processor, those that have ended included. Linux counts it in hundredths of a second.

@@ -23,6 +23,9 @@ pub enum ClientError {
     /// Nothing answers.
     #[error("no delegation server answers on {0}; start `agent-tk-delegation-server --broker {0}`")]
     NoServer(String),
+    /// Of several servers, the one that has the mission is down.
+    #[error("{0}")]
+    Unavailable(String),
 }
 
 type Waiting = Arc<Mutex<HashMap<Vec<u8>, oneshot::Sender<Value>>>>;
@@ -77,7 +80,12 @@ impl Client {
         };
         let reply = reply.await;
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner).remove(&token);
-        reply
+        match reply? {
+            reply if reply["unavailable"] == true => {
+                Err(ClientError::Unavailable(reply["message"].as_str().unwrap_or_default().into()))
+            }
+            reply => Ok(reply),
+        }
     }
 
     /// The server's events from now on.

@@ -10,6 +10,7 @@ pub mod process;
 mod program;
 mod responder;
 mod services;
+mod shards;
 
 pub use client::{Client, ClientError};
 pub use program::main;

@@ -2,7 +2,9 @@
 
 use crate::broker::{self, Supervisor};
 use crate::process::{BrokerOptions, Level, start_logging, termination};
-use crate::{Protected, http, serve};
+use crate::responder::serve_among;
+use crate::shards::{Peers, Shard};
+use crate::{Protected, http};
 use agent_tk::tst::time::parse_duration;
 use agent_tk::{Agent, Broker, Error, Host, SERVER_NAME, Settings};
 use clap::Parser;
@@ -42,6 +44,9 @@ struct Options {
     /// Scales the planner's work: 0 takes the first plan that fits, and 10 searches ten times as long
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = crate::process::parse_effort)]
     effort: f64,
+    /// Be server I of N that share the missions, each with its own data folder; count from 0 or from 1
+    #[arg(long, value_name = "I/N", default_value = "0/1")]
+    shard: Shard,
     /// Never reply to a topic that matches this filter, besides the usual device topics. May be repeated
     #[arg(long, value_name = "FILTER", value_parser = filter)]
     protect: Vec<String>,
@@ -86,18 +91,22 @@ pub fn main() -> ExitCode {
 async fn run(options: Options) -> anyhow::Result<()> {
     let terminated = termination()?;
     let dashboard = options.http.bind().await?;
+    let (shard, is_new) = (options.shard, !options.data_dir.join("db").exists());
     let host = Host::open(&options.data_dir)?;
+    shard.claim(&options.data_dir, is_new)?;
     let (broker, embedded) = choose_broker(&options).await?;
     let mut settings = Settings::default();
     (settings.lease, settings.offer_window, settings.effort) = (options.lease, options.offer_window, options.effort);
     (settings.retention, settings.max_ended) = (options.retention, options.max_ended);
     (settings.max_open, settings.max_agents) = (options.max_open, options.max_agents);
-    let agent = Agent::builder(SERVER_NAME).requester_only().settings(settings).host(&host).start(&broker).await?;
+    let agent = Agent::builder(shard.name()).requester_only().settings(settings).host(&host).start(&broker).await?;
     let protected = Protected::new(Protected::DEVICES.map(String::from).into_iter().chain(options.protect));
-    host.spawn(serve(agent.clone(), protected)?);
+    let peers = (shard.count > 1).then(|| Peers::start(agent.clone(), shard)).transpose()?;
+    let peers = peers.map(|(peers, listening)| (peers, host.spawn(listening)).0);
+    host.spawn(serve_among(agent.clone(), protected, peers.clone())?);
     if let Some(dashboard) = dashboard {
         tracing::info!("the dashboard is at {}", dashboard.url());
-        tokio::spawn(dashboard.serve(agent.clone(), &host));
+        tokio::spawn(dashboard.among(peers).serve(agent.clone(), &host));
     }
     tracing::info!("taking tasks on delegation_server/delegate; missions are kept in {}", options.data_dir.display());
     let supervised = async {

@@ -1,6 +1,7 @@
 //! Carries the services over MQTT v5 request and response.
 
 use crate::services::{self, SERVICES};
+use crate::shards::{self, Peers};
 use crate::{EVENTS_TOPIC, TOPIC_ROOT};
 use agent_tk::runtime::{Connection, Publication};
 use agent_tk::{Agent, Error, MissionRecord, MissionState};
@@ -23,7 +24,7 @@ impl Protected {
 
     /// These filters, besides the protocol's and the services' own topics.
     pub fn new(filters: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let own = ["delegation/#".to_owned(), format!("{TOPIC_ROOT}+")];
+        let own = ["delegation/#".to_owned(), format!("{TOPIC_ROOT}+"), format!("{}#", shards::TOPICS)];
         Self(own.into_iter().chain(filters.into_iter().map(Into::into)).collect())
     }
 
@@ -40,13 +41,22 @@ impl Default for Protected {
 
 /// Subscribes to the services now. The future answers them and publishes events until `agent` stops.
 pub fn serve(agent: Agent, protected: Protected) -> Result<impl Future<Output = ()>, Error> {
+    serve_among(agent, protected, None)
+}
+
+/// Like [`serve`], as one of several servers if there are `peers`.
+pub(crate) fn serve_among(
+    agent: Agent,
+    protected: Protected,
+    peers: Option<Arc<Peers>>,
+) -> Result<impl Future<Output = ()>, Error> {
     let mut requests = agent.connection().subscribe(&SERVICES.map(|(name, _)| format!("{TOPIC_ROOT}{name}")), true)?;
     let (mut events, large) = (agent.events(), Arc::new(Semaphore::new(MAX_LARGE)));
     Ok(async move {
         loop {
             tokio::select! {
                 request = requests.next() => match request {
-                    Some(request) => answer(&agent, request, &protected, &large),
+                    Some(request) => answer(&agent, peers.clone(), request, &protected, &large),
                     None => return,
                 },
                 event = events.recv() => match event {
@@ -59,8 +69,8 @@ pub fn serve(agent: Agent, protected: Protected) -> Result<impl Future<Output = 
     })
 }
 
-fn answer(agent: &Agent, request: Publication, protected: &Protected, large: &Arc<Semaphore>) {
-    let Publication { topic, payload, retain, response_topic, correlation, .. } = request;
+fn answer(agent: &Agent, peers: Option<Arc<Peers>>, request: Publication, protected: &Protected, large: &Arc<Semaphore>) {
+    let Publication { topic, retain, response_topic, correlation, .. } = request.clone();
     let reply_to = match response_topic {
         _ if retain => {
             return tracing::warn!(
@@ -75,25 +85,29 @@ fn answer(agent: &Agent, request: Publication, protected: &Protected, large: &Ar
         }
         Some(to) => to,
     };
-    let service = topic.trim_start_matches(TOPIC_ROOT).to_owned();
-    let reply: services::Reply = if payload.len() <= SMALL_REQUEST {
-        services::call(agent, &service, &payload)
+    let (is_small, is_alone, own) = (request.payload.len() <= SMALL_REQUEST, peers.is_none(), agent.clone());
+    let call = move || match (peers, request.topic.trim_start_matches(TOPIC_ROOT)) {
+        (Some(peers), service) => peers.overhear(service, &request),
+        (None, service) => Some(services::call(&own, service, &request.payload)),
+    };
+    let refuse = |cause: &str| Some(Box::pin(std::future::ready(services::refusal(cause))) as services::Reply);
+    let (reply, reading) = if is_small {
+        (call(), None)
     } else if let Ok(permit) = large.clone().try_acquire_owned() {
-        let agent = agent.clone();
-        let read = tokio::task::spawn_blocking(move || (services::call(&agent, &service, &payload), permit).0);
-        Box::pin(async move {
-            match read.await {
-                Ok(reply) => reply.await,
-                Err(_) => services::refusal("the server failed to read the request"),
-            }
-        })
+        (None, Some(tokio::task::spawn_blocking(move || (call(), permit).0)))
+    } else if is_alone {
+        (refuse(&format!("the limit of {MAX_LARGE} large requests at once is reached; try again")), None)
     } else {
-        Box::pin(std::future::ready(services::refusal(&format!(
-            "the limit of {MAX_LARGE} large requests at once is reached; try again"
-        ))))
+        // It may be another server's, which may well take it.
+        return tracing::warn!("did not read a request on {topic}: {MAX_LARGE} large ones at once are the limit");
     };
     let connection = agent.connection().clone();
     tokio::spawn(async move {
+        let reply = match reading {
+            Some(reading) => reading.await.unwrap_or_else(|_| refuse("the server failed to read the request")),
+            None => reply,
+        };
+        let Some(reply) = reply else { return };
         let send = |payload: Vec<u8>| {
             let mut message = json(reply_to.clone(), payload);
             (message.acknowledged, message.correlation) = (true, correlation.clone());

@@ -53,7 +53,7 @@ pub(crate) fn event(record: &MissionRecord) -> impl Serialize {
     WithSuccess { success: !matches!(record.state, MissionState::Rejected | MissionState::Failed), body: record }
 }
 
-fn write(success: bool, body: impl Serialize) -> Vec<u8> {
+pub(crate) fn write(success: bool, body: impl Serialize) -> Vec<u8> {
     serde_json::to_vec(&WithSuccess { success, body }).unwrap_or_default()
 }
 
@@ -165,6 +165,52 @@ fn check(request: &Request<'_>) -> Result<Vec<u8>, String> {
             write(false, json!({"message": invalid.to_string(), "errors": errors.collect::<Vec<_>>()}))
         }
     })
+}
+
+/// What a request is about, which decides the server that answers it.
+pub(crate) enum Subject {
+    Mission(Uuid),
+    /// A task that has no id yet.
+    NewMission,
+    Prefix(String),
+    Page { offset: usize, limit: usize },
+    Fleet,
+    /// Any server gives the same reply, as to a request that cannot be read.
+    Nothing,
+}
+
+pub(crate) fn subject(service: &str, payload: &[u8]) -> Subject {
+    let read = || {
+        let text = document::text(payload).ok().filter(|_| payload.len() <= MAX_BYTES)?;
+        let request = Request::read(service, &text).ok()?;
+        Some(match (service, request.optional::<String>("id").ok()?) {
+            ("agents" | "drain", _) => Subject::Fleet,
+            ("check", _) => Subject::Nothing,
+            ("delegate", Some(_)) => Subject::Mission(request.required("id").ok()?),
+            ("delegate", None) => {
+                let task = document::parse(&request.description().ok()?).ok()?;
+                let task_type = request.task_type().ok()?.unwrap_or_else(|| TaskType::of(&task));
+                Task::read(task_type, task, Default::default()).ok()?.uuid().map_or(Subject::NewMission, Subject::Mission)
+            }
+            ("status", None) => Subject::Page {
+                offset: request.optional("offset").ok()?.unwrap_or(0),
+                limit: request.optional("limit").ok()?.unwrap_or(DEFAULT_PAGE),
+            },
+            (_, id) => id.map(|id| id.trim().parse().map_or_else(|_| Subject::Prefix(id.trim().into()), Subject::Mission))?,
+        })
+    };
+    read().unwrap_or(Subject::Nothing)
+}
+
+/// A request that [`subject`] could read, with this id instead of its own.
+pub(crate) fn with_id(service: &str, payload: &[u8], id: Uuid) -> Vec<u8> {
+    let rewrite = || {
+        let (text, id) = (document::text(payload).ok()?, serde_json::value::to_raw_value(&id).ok()?);
+        let mut fields = Request::read(service, &text).ok()?.0;
+        fields.insert("id".into(), &id);
+        serde_json::to_vec(&fields).ok()
+    };
+    rewrite().unwrap_or_default()
 }
 
 /// A request's fields, still unread. `null` counts as absent.

@@ -36,6 +36,8 @@ pub struct Site {
     /// The broker, unless it is the server's own.
     pub mosquitto: Option<Mosquitto>,
     port: Port,
+    /// On a cluster: the node that servers use, and the one for everything else.
+    cluster: Option<[SocketAddr; 2]>,
     folder: TempDir,
 }
 
@@ -47,12 +49,22 @@ impl Site {
             BrokerKind::Embedded => None,
             BrokerKind::Mosquitto => Some(Mosquitto::open_to_all(folder.path(), port.address(), "").await),
         };
-        Self { programs, client: OnceCell::new(), mosquitto, port, folder }
+        Self { programs, client: OnceCell::new(), mosquitto, port, cluster: None, folder }
+    }
+
+    /// A site on a running cluster. Servers use its first node and all else the second, so every message crosses over.
+    pub async fn on_cluster(programs: Programs, nodes: [SocketAddr; 2]) -> Self {
+        Self { cluster: Some(nodes), ..Self::new(programs, BrokerKind::Embedded).await }
+    }
+
+    /// Whether the broker is a cluster, which outlives the site.
+    pub fn is_on_cluster(&self) -> bool {
+        self.cluster.is_some()
     }
 
     /// The broker's address.
     pub fn address(&self) -> SocketAddr {
-        self.port.address()
+        self.cluster.map_or(self.port.address(), |[_, second]| second)
     }
 
     /// The broker.
@@ -101,7 +113,10 @@ impl Site {
     pub fn server_command(&self, arguments: &[&str]) -> Command {
         let mut command = self.command(&self.programs.server);
         if self.mosquitto.is_none() && !arguments.contains(&"--listen") && !arguments.contains(&"--broker") {
-            command.args(["--listen", &self.address().to_string()]);
+            match self.cluster {
+                Some([first, _]) => command.args(["--broker", &Broker::from(first).to_string()]),
+                None => command.args(["--listen", &self.address().to_string()]),
+            };
         }
         if !arguments.contains(&"--data-dir") {
             command.args(["--data-dir", "server"]);

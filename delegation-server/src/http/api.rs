@@ -26,8 +26,8 @@ pub(super) async fn post(
     known(&service)?;
     access.admit(&service, &READING)?;
     let (request, place) = receive(&server, body).await?;
-    let agent = server.agent.clone();
-    let call = move || services::call(&agent, &service, &request);
+    let shared = server.clone();
+    let call = move || shared.call(&service, &request);
     let failed = |_| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the server failed to read the request");
     let answer = if place.is_some() { tokio::task::spawn_blocking(call).await.map_err(failed)? } else { call() };
     drop(place);
@@ -53,7 +53,7 @@ pub(super) async fn get(
         (key, number.map_or(text.into(), Value::from))
     };
     let request = Value::from(fields.into_iter().map(typed).collect::<Map<_, _>>()).to_string();
-    let answer = services::call(&server.agent, &service, request.as_bytes()).await;
+    let answer = server.call(&service, request.as_bytes()).await;
     Ok(reply(services::succeeded(&answer), answer))
 }
 

@@ -14,6 +14,8 @@ mod relay;
 
 pub use options::Options;
 
+use crate::services::{self, Reply};
+use crate::shards::Peers;
 use access::Rules;
 use agent_tk::{Agent, Error, Host};
 use axum::http::{StatusCode, header};
@@ -29,17 +31,28 @@ pub struct Dashboard {
     address: SocketAddr,
     rules: Rules,
     backdrop: Backdrop,
+    peers: Option<Arc<Peers>>,
 }
 
 /// What the handlers share.
 struct Server {
     agent: Agent,
+    peers: Option<Arc<Peers>>,
     rules: Rules,
     backdrop: Backdrop,
     feed: feed::Handle,
     relay: Arc<relay::Relay>,
     metrics: Arc<metrics::Metrics>,
     large_requests: Semaphore,
+}
+
+impl Server {
+    fn call(&self, service: &str, request: &[u8]) -> Reply {
+        match &self.peers {
+            Some(peers) => peers.call(service, request),
+            None => services::call(&self.agent, service, request),
+        }
+    }
 }
 
 type Shared = axum::extract::State<Arc<Server>>;
@@ -53,7 +66,12 @@ impl Dashboard {
     async fn bind(address: SocketAddr, rules: Rules, backdrop: Backdrop) -> Result<Self, Error> {
         let failed = |cause| Error::Refused(format!("cannot serve HTTP on {address}: {cause}"));
         let listener = TcpListener::bind(address).await.map_err(failed)?;
-        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, rules, backdrop })
+        Ok(Self { address: listener.local_addr().map_err(failed)?, listener, rules, backdrop, peers: None })
+    }
+
+    /// Its services reach the missions of these other servers too.
+    pub(crate) fn among(self, peers: Option<Arc<Peers>>) -> Self {
+        Self { peers, ..self }
     }
 
     /// Where a browser on this machine finds it.
@@ -67,11 +85,11 @@ impl Dashboard {
 
     /// Counts `agent`'s missions from now on. The future serves for ever.
     pub fn serve(self, agent: Agent, host: &Host) -> impl Future<Output = ()> + use<> {
-        let Self { listener, rules, backdrop, .. } = self;
+        let Self { listener, rules, backdrop, peers, .. } = self;
         let (metrics, relay) = (Arc::new(metrics::Metrics::new(host)), Arc::new(relay::Relay::new(&agent)));
         let (feed, feeding) = feed::start(agent.clone(), metrics.clone(), relay.clone());
         let large_requests = Semaphore::new(api::MAX_LARGE);
-        let server = Arc::new(Server { agent, rules, backdrop, feed, relay, metrics, large_requests });
+        let server = Arc::new(Server { agent, peers, rules, backdrop, feed, relay, metrics, large_requests });
         let guarded = axum::Router::new()
             .route("/api/session", get(page::session))
             .route("/api/floor-plan", get(page::floor_plan))
@@ -110,7 +128,7 @@ impl Refusal {
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let challenge = (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (challenge, json(self.0, crate::services::refusal(&self.1))).into_response()
+        (challenge, json(self.0, services::refusal(&self.1))).into_response()
     }
 }
 

@@ -14,7 +14,7 @@ macro_rules! on_both_brokers {
             #[tokio::test]
             #[ignore = "needs Mosquitto"]
             async fn $name() {
-                super::$name(crate::mosquitto_site().await).await;
+                super::$name(crate::outside_site().await).await;
             }
         )*}
     };
@@ -40,6 +40,8 @@ mod rule_agents;
 mod samples;
 mod security;
 mod services;
+mod shards;
+mod simulation;
 mod storage;
 mod think;
 
@@ -51,4 +53,11 @@ async fn site() -> Site {
 
 async fn mosquitto_site() -> Site {
     Site::new(programs!(), BrokerKind::Mosquitto).await
+}
+
+/// On Mosquitto, or on the two nodes of a cluster that `AGENT_TK_TEST_CLUSTER` lists, as `.ci/cluster` has it.
+async fn outside_site() -> Site {
+    let Ok(nodes) = std::env::var("AGENT_TK_TEST_CLUSTER") else { return mosquitto_site().await };
+    let (first, second) = nodes.split_once(',').expect("two addresses");
+    Site::on_cluster(programs!(), [first, second].map(|node| node.parse().unwrap())).await
 }

@@ -1,0 +1,138 @@
+//! How the servers hear of each other, and put requests to each other.
+
+use super::Shard;
+use crate::services;
+use agent_tk::runtime::Publication;
+use agent_tk::{Agent, Error, Uuid};
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use tokio::sync::oneshot;
+
+/// Under this, `I/SERVICE` is a request to server I alone, `I/reply` an answer for it, and `I/alive` its heartbeat.
+pub(crate) const TOPICS: &str = "delegation_server/shard/";
+const BEAT: Duration = Duration::from_millis(500);
+/// A server that has been silent for this long counts as down.
+const SILENCE: Duration = Duration::from_secs(2);
+/// How long a request waits for a server that is up. `delegate` may wait for its mission's end, and has no limit.
+const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_CALLS: usize = 4096;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Beat {
+    shards: usize,
+    /// Changes with each start.
+    life: Uuid,
+}
+
+pub(crate) struct Peers {
+    pub(super) agent: Agent,
+    pub(super) me: Shard,
+    life: Uuid,
+    /// When each server was last heard, and in which life. At first all count as just heard.
+    heard: Mutex<Vec<(Instant, Uuid)>>,
+    calls: Mutex<HashMap<Vec<u8>, oneshot::Sender<Vec<u8>>>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Peers {
+    /// Subscribes now. The future runs until `agent` stops.
+    pub fn start(agent: Agent, me: Shard) -> Result<(Arc<Self>, impl Future<Output = ()>), Error> {
+        // A broker may send a copy for each filter that matches, so these must not overlap.
+        let own = services::SERVICES.iter().map(|(name, _)| *name).chain(["reply"]);
+        let filters: Vec<_> = own.map(|last| format!("{TOPICS}{}/{last}", me.index)).chain([format!("{TOPICS}+/alive")]).collect();
+        let mut messages = agent.connection().subscribe(&filters, true)?;
+        let heard = Mutex::new(vec![(Instant::now(), Uuid::nil()); me.count]);
+        let peers = Arc::new(Self { agent, me, life: Uuid::new_v4(), heard, calls: Mutex::default() });
+        Ok((peers.clone(), async move {
+            let mut beats = tokio::time::interval(BEAT);
+            beats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+            loop {
+                tokio::select! {
+                    _ = beats.tick() => peers.beat(),
+                    message = messages.next() => match message {
+                        Some(message) if message.retain => {}
+                        Some(message) => peers.take(message),
+                        None => return,
+                    },
+                }
+            }
+        }))
+    }
+
+    pub(super) fn is_up(&self, index: usize) -> bool {
+        index == self.me.index || lock(&self.heard)[index].0.elapsed() < SILENCE
+    }
+
+    /// The server that answers what is nobody's in particular.
+    pub(super) fn first_up(&self) -> usize {
+        (0..self.me.count).find(|index| self.is_up(*index)).unwrap_or(self.me.index)
+    }
+
+    fn beat(&self) {
+        let beat = serde_json::to_vec(&Beat { shards: self.me.count, life: self.life }).unwrap_or_default();
+        if self.agent.connection().publish(Publication::new(format!("{TOPICS}{}/alive", self.me.index), beat)).is_err() {
+            // Without a broker, the others' silence says nothing about them.
+            lock(&self.heard).iter_mut().for_each(|(heard, _)| *heard = Instant::now());
+        }
+    }
+
+    fn take(self: &Arc<Self>, message: Publication) {
+        let Some((index, last)) = message.topic.strip_prefix(TOPICS).and_then(|rest| rest.split_once('/')) else { return };
+        match (last, serde_json::from_slice::<Beat>(&message.payload).ok().filter(|_| last == "alive")) {
+            (_, Some(Beat { shards, .. })) if shards != self.me.count => {
+                tracing::warn!("a server runs as one of {shards} shards, and this one as {}; give all the same N", self.me);
+            }
+            (_, Some(beat)) => {
+                let mut heard = lock(&self.heard);
+                index.parse().ok().and_then(|index: usize| heard.get_mut(index)).into_iter().for_each(|it| *it = (Instant::now(), beat.life));
+            }
+            ("alive", None) => {}
+            ("reply", _) => {
+                let caller = lock(&self.calls).remove(&message.correlation.unwrap_or_default());
+                caller.into_iter().for_each(|caller| drop(caller.send(message.payload.to_vec())));
+            }
+            (service, _) => {
+                let is_peer = |to: &String| (0..self.me.count).any(|index| *to == format!("{TOPICS}{index}/reply"));
+                let Some(to) = message.response_topic.filter(is_peer) else { return };
+                let (agent, service) = (self.agent.clone(), service.to_owned());
+                let connection = agent.connection().clone();
+                let read = tokio::task::spawn_blocking(move || services::call(&agent, &service, &message.payload));
+                tokio::spawn(async move {
+                    let mut reply = Publication::new(to, read.await.ok()?.await);
+                    (reply.acknowledged, reply.correlation) = (true, message.correlation);
+                    connection.publish(reply).ok()
+                });
+            }
+        }
+    }
+
+    /// One server's own reply, or `None` if it is or goes down.
+    pub(super) async fn ask(&self, index: usize, service: &str, request: &[u8]) -> Option<Vec<u8>> {
+        if index == self.me.index {
+            return Some(services::call(&self.agent, service, request).await);
+        }
+        let (token, (caller, mut reply)) = (Uuid::new_v4().as_bytes().to_vec(), oneshot::channel());
+        {
+            let mut calls = lock(&self.calls);
+            calls.retain(|_, caller| !caller.is_closed());
+            (self.is_up(index) && calls.len() < MAX_CALLS).then(|| calls.insert(token.clone(), caller))?;
+        }
+        let mut message = Publication::new(format!("{TOPICS}{index}/{service}"), request);
+        (message.acknowledged, message.correlation) = (true, Some(token));
+        message.response_topic = Some(format!("{TOPICS}{}/reply", self.me.index));
+        let (asked, life) = (Instant::now(), lock(&self.heard)[index].1);
+        self.agent.connection().publish(message).ok()?;
+        let is_same = || life.is_nil() || lock(&self.heard)[index].1 == life;
+        while self.is_up(index) && is_same() && (service == "delegate" || asked.elapsed() < PATIENCE) {
+            if let Ok(reply) = tokio::time::timeout(BEAT, &mut reply).await {
+                return reply.ok();
+            }
+        }
+        None
+    }
+}

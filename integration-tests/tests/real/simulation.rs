@@ -1,0 +1,54 @@
+//! `agent-tk sim` with a scenario: its files, and a live run.
+
+use agent_tk_integration_tests::{Listener, Process, Site, until};
+use serde_json::{Value, json};
+
+on_both_brokers!(a_live_run_publishes_positions_and_takes_outside_work);
+
+const SMALL: &str = "scale: 1\nuavs_count_base: 3\n";
+
+#[tokio::test]
+async fn a_scenario_gives_the_same_figures_as_json_csv_and_a_page() {
+    let site = crate::site().await;
+    site.write("small.yaml", format!("{SMALL}mqtt_port: 1883"));
+    let files = ["--csv", "seeds.csv", "--agents-csv", "agents.csv", "--report", "page.html"];
+    let arguments = [&["sim", "small.yaml", "--duration", "2m", "--seeds", "2", "--json"], &files[..]].concat();
+    let all = site.cli(&arguments).await.expect(0, &["small.yaml:3: `mqtt_port` has no effect"]).json();
+    let second = site.cli(&["sim", "small.yaml", "--duration", "2m", "--seed", "1", "--json"]).await.json();
+    assert_eq!(all["runs"][1], second);
+    let rows = site.lines("seeds.csv");
+    assert!(rows[0].starts_with("seed,submitted,succeeded,"));
+    assert!(rows[2].starts_with(&format!("1,13,{},", second["missions"]["succeeded"])), "{rows:?}");
+    assert_eq!(site.lines("agents.csv").len(), 1 + 2 * 3);
+    assert!(site.lines("page.html").concat().contains("<title>uav2</title>"));
+}
+
+#[tokio::test]
+async fn the_default_configuration_is_saved_checked_and_never_overwritten() {
+    let site = crate::site().await;
+    site.cli(&["sim", "--save-default-config", "mine.yaml"]).await.expect(0, &[]);
+    site.cli(&["check", "mine.yaml"]).await.expect(0, &["a valid scenario"]);
+    site.write("mine.yaml", "scale: 1\nuavs_count_base: -3");
+    site.cli(&["sim", "--save-default-config", "mine.yaml"]).await.expect(1, &["exists"]);
+    site.cli(&["sim", "mine.yaml"]).await.expect(2, &["mine.yaml:2", "uavs_count_base", "negative"]);
+    site.cli(&["sim", "--duration", "9years"]).await.expect(2, &["limit"]);
+}
+
+async fn a_live_run_publishes_positions_and_takes_outside_work(site: Site) {
+    let _server = site.server(&crate::crew::WINDOW).await;
+    site.write("live.yaml", format!("{SMALL}framerate: 10\ninitial_tasks: 2\nscan_tasks_weight: 0\noperator_new_task_duration: 10days"));
+    let (broker, mut listener) = (site.broker().to_string(), Listener::on(&site.broker(), &["matks/positions"]).await);
+    let arguments = ["sim", "live.yaml", "--broker", &broker, "--speed", "100", "--duration", "1day", "--json"];
+    let mut live = Process::spawn(&mut site.cli_command(&arguments));
+    live.logs("3 agents are live").await;
+    let waypoint = json!({"latitude": 57.765, "longitude": 16.69});
+    let record = site.finish(json!({"name": "move-to", "params": {"waypoint": waypoint}})).await;
+    assert_eq!(record["state"], "succeeded");
+    let has_arrived = |frame: &Value| frame.as_array().unwrap().contains(&json!({"lon": 16.69, "lat": 57.765, "id": record["agents"][0]}));
+    while !has_arrived(&listener.json_on("matks/positions").await) {}
+    let all_ended = |page: &Value| page["total"] == 3 && page["missions"][0]["ended"] == true;
+    until("the operator's missions", async || site.ask("status", json!({})).await, all_ended).await;
+    let report = live.terminate().await.expect(0, &[]).json();
+    assert_eq!((&report["agents"], &report["missions"]["submitted"]), (&json!(3), &json!(2)));
+    assert!(report["distance_m"].as_f64() > Some(100.0), "{report}");
+}
