@@ -49,7 +49,10 @@ async fn growth(site: &Site, report: &mut Report) {
     for scale in [5, 50, 500] {
         let run = simulate(site, &format!("scale: {scale}\nduration: 10m"), &[]).await;
         let (messages, Run { seconds, peak_mb, .. }) = (run.figure("/messages/per_mission"), &run);
-        report.figure(&format!("{} vehicles", scale * 20), format!("{messages:.1} messages a mission, {seconds:.2} s, {peak_mb:.0} MB"));
+        report.figure(
+            &format!("{} vehicles", scale * 20),
+            format!("{messages:.1} messages a mission, {seconds:.2} s, {peak_mb:.0} MB"),
+        );
         runs.push(run);
     }
     let (small, middle, large) = (&runs[0], &runs[1], &runs[2]);
@@ -64,7 +67,12 @@ async fn growth(site: &Site, report: &mut Report) {
 
 async fn quality(site: &Site, report: &mut Report) {
     report.heading("Invited against open auctions: 200 vehicles, the same tasks, mean of 4 seeds of 20 minutes");
-    let visit = |n: u32| (format!("v{n}"), json!({"latitude": 57.74 + f64::from(n * 37 % 100) * 4e-4, "longitude": 16.645 + f64::from(n * 61 % 100) * 7.5e-4}));
+    let visit = |n: u32| {
+        (
+            format!("v{n}"),
+            json!({"latitude": 57.74 + f64::from(n * 37 % 100) * 4e-4, "longitude": 16.645 + f64::from(n * 61 % 100) * 7.5e-4}),
+        )
+    };
     let goal = json!({"visit": (0..24).map(visit).collect::<Value>()});
     let wide = "spawn_distance: 2500\ntasks_distance: 0.0225\n";
     let cases = [
@@ -80,7 +88,12 @@ async fn quality(site: &Site, report: &mut Report) {
             means.push(simulate(site, &scenario, &["--seeds", "4"]).await.figure("/means/completion_mean_s/mean"));
         }
         let (excess, figures) = ((means[0] / means[1] - 1.0) * 100.0, format!("{:.1} s, {:.1} s", means[0], means[1]));
-        report.judge(&format!("completion, {name}"), format!("{excess:+.1}% ({figures})"), "at most +5%", excess <= 5.0);
+        report.judge(
+            &format!("completion, {name}"),
+            format!("{excess:+.1}% ({figures})"),
+            "at most +5%",
+            excess <= 5.0,
+        );
     }
 }
 

@@ -69,7 +69,13 @@ pub(crate) fn serve_among(
     })
 }
 
-fn answer(agent: &Agent, peers: Option<Arc<Peers>>, request: Publication, protected: &Protected, large: &Arc<Semaphore>) {
+fn answer(
+    agent: &Agent,
+    peers: Option<Arc<Peers>>,
+    request: Publication,
+    protected: &Protected,
+    large: &Arc<Semaphore>,
+) {
     let Publication { topic, retain, response_topic, correlation, .. } = request.clone();
     let reply_to = match response_topic {
         _ if retain => {

@@ -173,7 +173,10 @@ pub(crate) enum Subject {
     /// A task that has no id yet.
     NewMission,
     Prefix(String),
-    Page { offset: usize, limit: usize },
+    Page {
+        offset: usize,
+        limit: usize,
+    },
     Fleet,
     /// Any server gives the same reply, as to a request that cannot be read.
     Nothing,
@@ -190,13 +193,18 @@ pub(crate) fn subject(service: &str, payload: &[u8]) -> Subject {
             ("delegate", None) => {
                 let task = document::parse(&request.description().ok()?).ok()?;
                 let task_type = request.task_type().ok()?.unwrap_or_else(|| TaskType::of(&task));
-                Task::read(task_type, task, Default::default()).ok()?.uuid().map_or(Subject::NewMission, Subject::Mission)
+                Task::read(task_type, task, Default::default())
+                    .ok()?
+                    .uuid()
+                    .map_or(Subject::NewMission, Subject::Mission)
             }
             ("status", None) => Subject::Page {
                 offset: request.optional("offset").ok()?.unwrap_or(0),
                 limit: request.optional("limit").ok()?.unwrap_or(DEFAULT_PAGE),
             },
-            (_, id) => id.map(|id| id.trim().parse().map_or_else(|_| Subject::Prefix(id.trim().into()), Subject::Mission))?,
+            (_, id) => {
+                id.map(|id| id.trim().parse().map_or_else(|_| Subject::Prefix(id.trim().into()), Subject::Mission))?
+            }
         })
     };
     read().unwrap_or(Subject::Nothing)

@@ -44,12 +44,14 @@ impl Shard {
             Ok(text) => text.parse().map_err(|cause| trouble(format!("the file `{MARKER}` is damaged: {cause}")))?,
             Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => return Err(trouble(cause.to_string())),
             Err(_) if is_new && self.count > 1 => {
-                let written = std::fs::write(&marker, format!("{self}\n")).and_then(|()| std::fs::File::open(marker)?.sync_all());
+                let written =
+                    std::fs::write(&marker, format!("{self}\n")).and_then(|()| std::fs::File::open(marker)?.sync_all());
                 return written.map_err(|cause| trouble(cause.to_string()));
             }
             Err(_) => Self { index: 0, count: 1 },
         };
-        let cause = || trouble(format!("holds the missions of --shard {former}, not {self}; give that, or a new --data-dir"));
+        let cause =
+            || trouble(format!("holds the missions of --shard {former}, not {self}; give that, or a new --data-dir"));
         (former == self).then_some(()).ok_or_else(cause)
     }
 }

@@ -44,7 +44,8 @@ impl Peers {
     pub fn start(agent: Agent, me: Shard) -> Result<(Arc<Self>, impl Future<Output = ()>), Error> {
         // A broker may send a copy for each filter that matches, so these must not overlap.
         let own = services::SERVICES.iter().map(|(name, _)| *name).chain(["reply"]);
-        let filters: Vec<_> = own.map(|last| format!("{TOPICS}{}/{last}", me.index)).chain([format!("{TOPICS}+/alive")]).collect();
+        let filters: Vec<_> =
+            own.map(|last| format!("{TOPICS}{}/{last}", me.index)).chain([format!("{TOPICS}+/alive")]).collect();
         let mut messages = agent.connection().subscribe(&filters, true)?;
         let heard = Mutex::new(vec![(Instant::now(), Uuid::nil()); me.count]);
         let peers = Arc::new(Self { agent, me, life: Uuid::new_v4(), heard, calls: Mutex::default() });
@@ -75,21 +76,32 @@ impl Peers {
 
     fn beat(&self) {
         let beat = serde_json::to_vec(&Beat { shards: self.me.count, life: self.life }).unwrap_or_default();
-        if self.agent.connection().publish(Publication::new(format!("{TOPICS}{}/alive", self.me.index), beat)).is_err() {
+        if self.agent.connection().publish(Publication::new(format!("{TOPICS}{}/alive", self.me.index), beat)).is_err()
+        {
             // Without a broker, the others' silence says nothing about them.
             lock(&self.heard).iter_mut().for_each(|(heard, _)| *heard = Instant::now());
         }
     }
 
     fn take(self: &Arc<Self>, message: Publication) {
-        let Some((index, last)) = message.topic.strip_prefix(TOPICS).and_then(|rest| rest.split_once('/')) else { return };
+        let Some((index, last)) = message.topic.strip_prefix(TOPICS).and_then(|rest| rest.split_once('/')) else {
+            return;
+        };
         match (last, serde_json::from_slice::<Beat>(&message.payload).ok().filter(|_| last == "alive")) {
             (_, Some(Beat { shards, .. })) if shards != self.me.count => {
-                tracing::warn!("a server runs as one of {shards} shards, and this one as {}; give all the same N", self.me);
+                tracing::warn!(
+                    "a server runs as one of {shards} shards, and this one as {}; give all the same N",
+                    self.me
+                );
             }
             (_, Some(beat)) => {
                 let mut heard = lock(&self.heard);
-                index.parse().ok().and_then(|index: usize| heard.get_mut(index)).into_iter().for_each(|it| *it = (Instant::now(), beat.life));
+                index
+                    .parse()
+                    .ok()
+                    .and_then(|index: usize| heard.get_mut(index))
+                    .into_iter()
+                    .for_each(|it| *it = (Instant::now(), beat.life));
             }
             ("alive", None) => {}
             ("reply", _) => {

@@ -22,7 +22,10 @@ impl Peers {
             Subject::Mission(id) => Some(self.me.owner(id)),
             Subject::NewMission => {
                 let sender = request.response_topic.as_deref().unwrap_or_default().as_bytes();
-                Some(self.me.draw(&[sender, request.correlation.as_deref().unwrap_or_default(), &request.payload].concat()))
+                Some(
+                    self.me
+                        .draw(&[sender, request.correlation.as_deref().unwrap_or_default(), &request.payload].concat()),
+                )
             }
             _ => None,
         };
@@ -67,7 +70,8 @@ impl Peers {
     }
 
     fn unavailable(&self, index: usize) -> Vec<u8> {
-        let message = format!("the server --shard {index}/{} does not answer; ask again when it is back", self.me.count);
+        let message =
+            format!("the server --shard {index}/{} does not answer; ask again when it is back", self.me.count);
         services::write(false, json!({"message": message, "unavailable": true}))
     }
 
@@ -83,10 +87,16 @@ impl Peers {
     async fn by_prefix(&self, prefix: &str, service: &str, request: &[u8]) -> Vec<u8> {
         let replies = self.ask_all("status", json!({"id": prefix}).to_string().as_bytes()).await;
         let read = |reply: &Vec<u8>| serde_json::from_slice::<Value>(reply).unwrap_or_default();
-        let mut matches = replies.iter().flatten().filter(|reply| !read(reply)["message"].as_str().is_some_and(|it| !services::succeeded(reply) && it.starts_with("no mission has")));
+        let mut matches = replies.iter().flatten().filter(|reply| {
+            !read(reply)["message"]
+                .as_str()
+                .is_some_and(|it| !services::succeeded(reply) && it.starts_with("no mission has"))
+        });
         match (matches.next(), matches.next(), replies.iter().position(Option::is_none)) {
             (Some(refusal), ..) if !services::succeeded(refusal) => refusal.clone(),
-            (Some(_), Some(_), _) => services::refusal(&format!("more than one mission's id starts with {prefix}; give more of it")),
+            (Some(_), Some(_), _) => {
+                services::refusal(&format!("more than one mission's id starts with {prefix}; give more of it"))
+            }
             (Some(record), ..) if service == "status" => record.clone(),
             (Some(_), _, Some(down)) => services::refusal(&format!(
                 "the server --shard {down}/{} does not answer, so {prefix} may not be unique; give the whole id",
@@ -113,7 +123,8 @@ impl Peers {
         let time = |it: &MissionRecord| it.submitted_at + if it.ended { it.elapsed_s } else { 0.0 };
         missions.sort_by(|a, b| a.ended.cmp(&b.ended).then(time(b).total_cmp(&time(a))));
         let missions: Vec<_> = missions.into_iter().skip(offset).take(limit).collect();
-        let message = (!down.is_empty()).then(|| format!("without the missions of --shard {}: no answer", down.join(", ")));
+        let message =
+            (!down.is_empty()).then(|| format!("without the missions of --shard {}: no answer", down.join(", ")));
         services::write(true, json!({"message": message.unwrap_or_default(), "missions": missions, "total": total}))
     }
 
@@ -122,7 +133,8 @@ impl Peers {
         let mut missions = Vec::new();
         loop {
             let request = json!({"offset": missions.len(), "limit": count - missions.len()}).to_string();
-            let page: agent_tk::MissionPage = serde_json::from_slice(&self.ask(index, "status", request.as_bytes()).await?).ok()?;
+            let page: agent_tk::MissionPage =
+                serde_json::from_slice(&self.ask(index, "status", request.as_bytes()).await?).ok()?;
             let is_last = page.missions.len() < MAX_PAGE;
             missions.extend(page.missions);
             if is_last || missions.len() >= count {

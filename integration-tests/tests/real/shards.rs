@@ -8,7 +8,10 @@ use std::time::Duration;
 on_both_brokers!(every_service_works_across_two_servers, a_killed_server_loses_nothing_and_stops_only_its_own);
 
 /// The first server's missions, and the second's.
-const IDS: [[&str; 2]; 2] = [["5eed0000-0005-4000-8000-000000000000", "5eed0000-0008-4000-8000-000000000000"], ["5eed0000-0001-4000-8000-000000000000", "5eed0000-0002-4000-8000-000000000000"]];
+const IDS: [[&str; 2]; 2] = [
+    ["5eed0000-0005-4000-8000-000000000000", "5eed0000-0008-4000-8000-000000000000"],
+    ["5eed0000-0001-4000-8000-000000000000", "5eed0000-0002-4000-8000-000000000000"],
+];
 
 async fn second(site: &Site) -> Process {
     let broker = site.broker().to_string();
@@ -25,7 +28,8 @@ async fn both_answer(site: &Site) {
 /// Two servers, and an agent that both know.
 async fn start(site: &Site, names: &[&str]) -> (Process, Process, Process) {
     let first = site.server(&[&["--shard", "0/2"], &WINDOW[..]].concat()).await;
-    let (second, fleet) = (second(site).await, site.fleet("yard", &names.iter().map(|name| worker(name)).collect::<String>()).await);
+    let (second, fleet) =
+        (second(site).await, site.fleet("yard", &names.iter().map(|name| worker(name)).collect::<String>()).await);
     let trial = json!({"id": IDS[1][0], "task_description": leaf("mark"), "dry_run": true});
     let knows_all = |record: &Value| record["offers"].as_array().is_some_and(|offers| offers.len() == names.len());
     until("the second server to know the agents", async || site.ask("delegate", trial.clone()).await, knows_all).await;
@@ -74,13 +78,20 @@ async fn a_killed_server_loses_nothing_and_stops_only_its_own(site: Site) {
     other.kill();
     let lacks_one = |page: &Value| page["message"].as_str().is_some_and(|message| message.contains("1/2"));
     until("the loss to be noticed", async || site.ask("status", json!({})).await, lacks_one).await;
-    let asked = async || site.client().await.call("status", &json!({"id": held}), Duration::from_secs(5)).await.map_err(|it| it.to_string());
+    let asked = async || {
+        site.client()
+            .await
+            .call("status", &json!({"id": held}), Duration::from_secs(5))
+            .await
+            .map_err(|it| it.to_string())
+    };
     let _ = until("a reason", asked, |reply| reply.as_ref().is_err_and(|cause| cause.contains("--shard 1/2"))).await;
     let request = json!({"id": IDS[0][0], "task_description": pinned(leaf("mark"), "b"), "wait": "finished"});
     assert_eq!(site.call("delegate", request).await["state"], "succeeded");
 
     let broker = site.broker().to_string();
-    let mut misplaced = Process::spawn(&mut site.server_command(&["--shard", "1/3", "--data-dir", "second", "--broker", &broker]));
+    let mut misplaced =
+        Process::spawn(&mut site.server_command(&["--shard", "1/3", "--data-dir", "second", "--broker", &broker]));
     misplaced.ended().await.expect(2, &["holds the missions of --shard 1/2"]);
     release(&site, held);
     let _restarted = second(&site).await;

@@ -36,7 +36,10 @@ async fn the_default_configuration_is_saved_checked_and_never_overwritten() {
 
 async fn a_live_run_publishes_positions_and_takes_outside_work(site: Site) {
     let _server = site.server(&crate::crew::WINDOW).await;
-    site.write("live.yaml", format!("{SMALL}framerate: 10\ninitial_tasks: 2\nscan_tasks_weight: 0\noperator_new_task_duration: 10days"));
+    site.write(
+        "live.yaml",
+        format!("{SMALL}framerate: 10\ninitial_tasks: 2\nscan_tasks_weight: 0\noperator_new_task_duration: 10days"),
+    );
     let (broker, mut listener) = (site.broker().to_string(), Listener::on(&site.broker(), &["matks/positions"]).await);
     let arguments = ["sim", "live.yaml", "--broker", &broker, "--speed", "100", "--duration", "1day", "--json"];
     let mut live = Process::spawn(&mut site.cli_command(&arguments));
@@ -44,7 +47,9 @@ async fn a_live_run_publishes_positions_and_takes_outside_work(site: Site) {
     let waypoint = json!({"latitude": 57.765, "longitude": 16.69});
     let record = site.finish(json!({"name": "move-to", "params": {"waypoint": waypoint}})).await;
     assert_eq!(record["state"], "succeeded");
-    let has_arrived = |frame: &Value| frame.as_array().unwrap().contains(&json!({"lon": 16.69, "lat": 57.765, "id": record["agents"][0]}));
+    let has_arrived = |frame: &Value| {
+        frame.as_array().unwrap().contains(&json!({"lon": 16.69, "lat": 57.765, "id": record["agents"][0]}))
+    };
     while !has_arrived(&listener.json_on("matks/positions").await) {}
     let all_ended = |page: &Value| page["total"] == 3 && page["missions"][0]["ended"] == true;
     until("the operator's missions", async || site.ask("status", json!({})).await, all_ended).await;
