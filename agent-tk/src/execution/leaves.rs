@@ -41,6 +41,10 @@ impl Lot {
         if now >= self.lease_until && self.policy == OnLeaseLoss::Abort && !self.unconfirmed {
             self.halt(Ending::Returned, "the agent lost its lease and aborted", now);
         }
+        // Before any leaf is tended: the lot may end in this very call, and its clean-up must not be undone.
+        if self.is_halted() && !std::mem::replace(&mut self.halt_told, true) {
+            bench.batch.act(Effect::Halt(self.spec.id.mission));
+        }
         self.follow_pause(bench);
         loop {
             let logged = self.log.len();

@@ -4,7 +4,7 @@ use super::leaves::{Bench, Verdict};
 use super::lot::{Lot, LotId, Rank, Stage};
 use crate::State;
 use crate::decision::{Estimate, Estimator};
-use crate::delegation::{Batch, Effect, Finding, Job, LeafId};
+use crate::delegation::{Batch, Finding, Job, LeafId};
 use crate::resources::Locks;
 use crate::tst::run::{Run, TOLERANCE};
 use crate::tst::{Kind, NodeId, time};
@@ -177,9 +177,6 @@ impl Queue {
                 if lot.has_begun() {
                     self.waiting.remove(&place);
                     self.active.insert(place);
-                    if lot.is_halted() && !std::mem::replace(&mut lot.halt_told, true) {
-                        bench.batch.act(Effect::Halt(place.1.mission));
-                    }
                     lot.advance(&mut bench);
                     if lot.is_plain() || lot.want == Want::Release {
                         lot.drop_doubts(&mut bench);

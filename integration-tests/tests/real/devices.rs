@@ -165,7 +165,8 @@ async fn home_assistant_sees_the_agent_and_a_press_is_a_mission(site: Site) {
     assert_eq!((&air["device_class"], &air["unit_of_measurement"]), (&json!("temperature"), &json!("°C")));
     let topic_of = |key: &str| pump[key].as_str().unwrap().to_owned();
     assert_eq!(states.hears(&topic_of("availability_topic")).await, "online");
-    assert_eq!(states.hears(&topic_of("state_topic")).await, "off");
+    // The state is unknown until the pin has been read.
+    while states.hears(&topic_of("state_topic")).await != "off" {}
 
     site.online(&["hall"]).await;
     peer.say(&topic_of("command_topic"), pump["payload_on"].as_str().unwrap(), false);
