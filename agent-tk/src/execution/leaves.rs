@@ -172,7 +172,7 @@ impl Lot {
             bench.batch.act(Effect::Execute(self.execution(node, now)));
         }
         if let Some(leaf) = self.leaves.get_mut(&node) {
-            (leaf.live, leaf.watchdog, leaf.told, leaf.hung) = (true, watchdog, None, false);
+            (leaf.live, leaf.watchdog, leaf.told, leaf.hung, leaf.doubted_below) = (true, watchdog, None, false, false);
         }
     }
 
@@ -185,6 +185,7 @@ impl Lot {
     pub(super) fn hear(&mut self, node: NodeId, verdict: Verdict, bench: &mut Bench<'_>) {
         let (once, now) = (self.is_once(node), bench.now);
         let Some(leaf) = self.leaves.get_mut(&node) else { return };
+        leaf.doubted_below = matches!(verdict, Verdict::Doubted(_));
         match verdict {
             Verdict::Ended(result) if std::mem::take(&mut leaf.live) => match result {
                 LeafResult::Succeeded => self.finish(node, Ending::Succeeded, "", bench),
@@ -241,8 +242,12 @@ impl Lot {
 
     /// Nobody will resolve the doubts of a lot that has no requester to report to.
     pub(super) fn drop_doubts(&mut self, bench: &mut Bench<'_>) {
-        let doubted = self.leaves.iter().filter(|(_, leaf)| matches!(leaf.stage, Stage::Doubted(_)) && !leaf.live);
+        let doubted = self.leaves.iter().filter(|(_, leaf)| matches!(leaf.stage, Stage::Doubted(_)));
+        let doubted = doubted.filter(|(_, leaf)| !leaf.live || leaf.doubted_below);
         for node in doubted.map(|(&node, _)| node).collect::<Vec<_>>() {
+            if self.passed_down.contains(&node) {
+                bench.batch.resolve_below(LeafId { lot: self.spec.id, node }, self.key(node), Ending::Failed);
+            }
             self.finish(node, Ending::Failed, "its outcome is unknown", bench);
         }
     }

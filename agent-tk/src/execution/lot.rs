@@ -80,6 +80,8 @@ pub(super) struct Active {
     /// How long it may act, and when that runs out.
     pub watchdog: Option<(Duration, Duration)>,
     pub hung: bool,
+    /// It was passed down, and the team's mission is in doubt.
+    pub doubted_below: bool,
     pub progress: Option<f64>,
 }
 
@@ -281,9 +283,11 @@ impl Lot {
         while let Some(step) = self.run.as_mut().and_then(Run::step) {
             match step {
                 Step::Start(node) => {
-                    let (stop, live, told, watchdog, hung, progress) = Default::default();
-                    self.leaves
-                        .insert(node, Active { stage: Stage::Pending, stop, live, told, watchdog, hung, progress });
+                    let (stop, live, told, watchdog, hung, doubted_below, progress) = Default::default();
+                    self.leaves.insert(
+                        node,
+                        Active { stage: Stage::Pending, stop, live, told, watchdog, hung, doubted_below, progress },
+                    );
                 }
                 Step::Stop(node) => self.leaves.get_mut(&node).into_iter().for_each(|leaf| leaf.stop = true),
                 Step::Skip(_) => {}

@@ -50,7 +50,7 @@ impl<O: Observer> Trial<O> {
     }
 
     /// Runs until every mission has ended or is `excused`, and returns those that are neither. The operator undoes
-    /// pauses and drains, resolves the doubts that are not excused, and cancels what no vehicle can do any more.
+    /// pauses and drains, resolves the doubts that are not excused, and cancels what no agent can do.
     fn converge(&mut self, excused: impl Fn(&MissionRecord) -> bool) -> Vec<MissionRecord> {
         let (mut open, mut idle) = (Vec::<MissionRecord>::new(), 0);
         for _ in 0..LIMIT {
@@ -63,11 +63,13 @@ impl<O: Observer> Trial<O> {
             let (any_excused, before) = (all.iter().any(&excused), open.len());
             open = all.into_iter().filter(|record| !excused(record)).collect();
             for record in &open {
-                let worn_out = || ["battery", "capacity", "the range"].iter().any(|it| record.message.contains(it));
+                let worn_out = ["battery", "capacity", "the range"].iter().any(|it| record.message.contains(it));
+                // It was accepted for a busy agent whose actions were not known yet, and waits for a new one.
+                let hopeless = worn_out || (record.agents.is_empty() && record.message.contains("has no action"));
                 match record.state {
                     MissionState::InDoubt => self.resolve(record.id),
                     MissionState::Paused => self.order(Request::Pause(record.id.to_string(), false)),
-                    MissionState::Pending if idle > 20 && worn_out() => {
+                    MissionState::Pending if idle > 20 && hopeless => {
                         self.order(Request::Cancel(record.id.to_string()))
                     }
                     _ => {}

@@ -226,7 +226,11 @@ impl Tally {
             let energy = worker.travel.and_then(|travel| travel.range).map(|range| worker.metres / range);
             AgentUse::new(name, worker.missions, busy, worker.metres, energy, worker.spans)
         };
-        let per_agent = self.workers.into_iter().map(usage).collect();
+        let mut per_agent: Vec<AgentUse> = self.workers.into_iter().map(usage).collect();
+        // `uav2` comes before `uav10`.
+        per_agent.sort_by_cached_key(|it| {
+            (it.name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned(), it.name.len())
+        });
         let targets = Targets {
             hidden: self.hidden,
             found: self.sightings.len() as u64,

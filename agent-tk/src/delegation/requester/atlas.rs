@@ -2,6 +2,7 @@
 //!
 //! They lie side by side in one vector, so that one pass over 10,000 agents costs less than one of their estimates.
 
+use crate::policy::{Candidate, Policy};
 use crate::tst::Point;
 use crate::{Definitions, Name};
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,7 +28,8 @@ pub(super) struct Prospect {
     pub place: [f64; 3],
     pub slowness: f64,
     pub last_award: u64,
-    /// Its queue was full when it was last heard of.
+    /// The missions that it had when it was last heard of, and whether that is all that it takes.
+    pub queued: u32,
     pub full: bool,
     pub kind: usize,
 }
@@ -47,8 +49,9 @@ pub(super) struct Wanted<'a> {
     pub count: usize,
     /// Agents that were asked already.
     pub asked: &'a BTreeSet<Name>,
-    /// The mission will wait in any case, so full queues are not worth a call.
-    pub skip_full: bool,
+    /// Set if the mission will wait in any case. Full queues, and agents that this policy would pass over, are then
+    /// not worth a call.
+    pub choosy: Option<&'a dyn Policy>,
 }
 
 impl Atlas {
@@ -94,7 +97,11 @@ impl Atlas {
             }
             let squares = place.map_or(0.0, |to| (0..3).map(|axis| (to[axis] - prospect.place[axis]).powi(2)).sum());
             let guess = wait + f64::sqrt(squares) * prospect.slowness;
-            if guess > worst_kept || (prospect.full && wanted.skip_full) || wanted.asked.contains(&self.names[slot]) {
+            let candidate =
+                || Candidate { agent: &self.names[slot], free_in: wait, work: guess - wait, queued: prospect.queued };
+            let is_hopeless = |policy: &dyn Policy| prospect.full || policy.bid(&candidate()).is_none();
+            if guess > worst_kept || wanted.choosy.is_some_and(is_hopeless) || wanted.asked.contains(&self.names[slot])
+            {
                 continue;
             }
             best.push((guess, prospect.last_award, slot));

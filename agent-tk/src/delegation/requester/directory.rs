@@ -61,6 +61,7 @@ impl Peer {
             place: place.map(|place| place.cartesian()).unwrap_or_default(),
             slowness: place.and(definitions.max_speed).filter(|speed| *speed > 1e-9).map_or(0.0, f64::recip),
             last_award: self.awards.back().map_or(0, |(epoch, _)| *epoch),
+            queued: presence.queued.saturating_add(awards),
             full: presence.queued.saturating_add(awards) as usize >= definitions.max_queue,
             kind,
         }

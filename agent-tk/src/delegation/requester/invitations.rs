@@ -142,7 +142,8 @@ impl Desk {
                 _ => kinds.entry(mission.actions_of(lot).collect()).or_default().push(lot),
             }
         }
-        let (mut likely, skip_full) = (Vec::new(), auction.declines.values().any(|refusal| refusal.busy));
+        let choosy = auction.declines.values().any(|refusal| refusal.busy).then_some(&*self.settings.policy);
+        let mut likely = Vec::new();
         for (actions, lots) in &kinds {
             // Lots that lie far apart have different neighbours, so up to `INVITED` of them each choose a share.
             let count = INVITED.max((2 * lots.len()).min(MAX_INVITED)).max(auction.asked.len());
@@ -151,7 +152,7 @@ impl Desk {
             for (index, &lot) in samples.enumerate() {
                 let place = places(&mission.head.tree, mission.split.lots[lot].node).map(|(entry, _)| entry);
                 let (team, asked, count) = (mission.head.team.as_ref(), &auction.asked, share * (index + 1));
-                let wanted = Wanted { team, actions, place, count, asked, skip_full };
+                let wanted = Wanted { team, actions, place, count, asked, choosy };
                 let nearest = self.directory.atlas.likeliest(&wanted, now);
                 let new: Vec<&Name> = nearest.filter(|name| !chosen.contains(name)).take(share).collect();
                 chosen.extend(new);
