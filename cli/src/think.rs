@@ -86,6 +86,9 @@ impl<'a> Source<'a> {
 
 pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     let (rules, facts) = (Source::read(&options.rules)?, options.facts.as_deref().map(Source::read).transpose()?);
+    if rules.document.rule_count() == 0 {
+        tracing::warn!("{} has no rules", options.rules.display());
+    }
     let mut settings = Settings::default();
     (settings.seed, settings.learn, settings.forget) = (options.seed, options.learn, options.forget);
     (settings.trace, settings.strict_updates) = (options.trace, options.strict_updates);

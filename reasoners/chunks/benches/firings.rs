@@ -1,4 +1,4 @@
-//! Firings a second as facts and rules grow. It fails if a case misses its target.
+//! Firings a second of processor time, as facts and rules grow. It fails if a case misses its target.
 //!
 //! ```text
 //! cargo bench -p agent-tk-chunks --bench firings
@@ -35,9 +35,15 @@ fn engine(facts: usize, counters: usize) -> Result<Engine, Problem> {
     Ok(engine)
 }
 
+/// The seconds for which this thread has run, so that other work on the machine does not count. It needs Linux.
+fn processor_time() -> f64 {
+    let statistics = std::fs::read_to_string("/proc/thread-self/schedstat").expect("Linux's /proc");
+    statistics.split(' ').next().and_then(|it| it.parse::<f64>().ok()).expect("nanoseconds") / 1e9
+}
+
 /// Counts through all the facts again and again for a second. Like a logging host, it writes each call out as text.
 fn rate(engine: &mut Engine, facts: usize, counters: usize) -> Result<f64, Problem> {
-    let (start, mut firings, mut text) = (Instant::now(), 0, String::new());
+    let (start, used, mut firings, mut text) = (Instant::now(), processor_time(), 0, String::new());
     for by in (0..counters).cycle().take_while(|_| start.elapsed() < Duration::from_secs(1)) {
         engine.push(format!("tally {{by {by}; phase new; at 1; until {}}}", facts + 1).parse()?)?;
         let before = firings;
@@ -51,7 +57,7 @@ fn rate(engine: &mut Engine, facts: usize, counters: usize) -> Result<f64, Probl
         }
         assert_eq!((firings - before, &text), (facts + 2, &format!("show {{value {}}}", facts + 1)));
     }
-    Ok(firings as f64 / start.elapsed().as_secs_f64())
+    Ok(firings as f64 / (processor_time() - used))
 }
 
 fn main() -> Result<ExitCode, Problem> {

@@ -4,7 +4,8 @@ use crate::chunk::is_lasting;
 use crate::problem::{Problem, quote};
 use crate::rule::{Check, Operation, module_of};
 use crate::syntax::{Clause, Document, RuleText};
-use crate::value::{Value, Word};
+use crate::value::Value;
+use crate::word::Word;
 use std::collections::{BTreeMap, BTreeSet};
 
 const MAX_WARNINGS: usize = 50;
@@ -54,18 +55,20 @@ impl Document {
     }
 
     /// The types of goal that the rules can take as tasks: those from which they reach `@do done` or `@do fail`, and
-    /// which they do not make themselves along the way.
+    /// which they neither make along the way nor start only as their own subtasks.
     pub fn tasks(&self) -> Vec<&str> {
         let (mut sources, mut open) = (BTreeMap::<&str, BTreeSet<&str>>::new(), Vec::new());
+        let mut delegated = BTreeMap::<&str, bool>::new();
         for (rule, _) in &self.rules {
             let goals =
                 rule.conditions.iter().filter(|it| !it.negated && module_of(it) == "goal" && it.chunk.kind != "*");
             let goals: Vec<&str> = goals.map(|goal| goal.chunk.kind()).collect();
             for action in &rule.actions {
-                use Operation::{Call, Done, Fail, For, Join, Next, Properties, Queue, Timer, Update};
+                use Operation::{Call, Done, Fail, For, Join, Next, Properties, Queue, Task, Timer, Update};
                 match Operation::of(&action.chunk).0 {
                     // With `@task` it ends some other task.
                     Done | Fail if action.chunk.value("@task").is_none() => open.extend(&goals),
+                    Task => *delegated.entry(action.chunk.kind()).or_default() |= action.chunk.value("@on").is_some(),
                     Update | Queue | Next | Properties | For | Timer | Call | Join(_) => {
                         let kind = action.chunk.kind();
                         sources.entry(kind).or_default().extend(goals.iter().filter(|goal| **goal != kind));
@@ -80,6 +83,7 @@ impl Document {
                 open.extend(sources.get(kind).into_iter().flatten());
             }
         }
+        reaching.retain(|kind| delegated.get(kind) != Some(&false));
         reaching.into_iter().filter(|kind| sources.get(kind).is_none_or(BTreeSet::is_empty)).collect()
     }
 }

@@ -1,6 +1,7 @@
 //! A chunk, and its JSON form.
 
-use crate::value::{Value, Word};
+use crate::value::Value;
+use crate::word::Word;
 use serde_json::{Map, Value as Json};
 use std::fmt;
 
@@ -63,11 +64,18 @@ impl Chunk {
         nest(self.properties().collect(), MAX_NESTING)
     }
 
-    pub(crate) fn value(&self, name: &str) -> Option<&Value> {
+    #[inline]
+    pub(crate) fn value<N: ?Sized>(&self, name: &N) -> Option<&Value>
+    where
+        Word: PartialEq<N>,
+    {
         self.properties.iter().find(|(key, _)| key == name).map(|(_, value)| value)
     }
 
-    pub(crate) fn set(&mut self, name: &str, value: Value) {
+    pub(crate) fn set<N: ?Sized>(&mut self, name: &N, value: Value)
+    where
+        Word: PartialEq<N> + for<'a> From<&'a N>,
+    {
         match self.properties.iter_mut().find(|(key, _)| key == name) {
             Some((_, old)) => *old = value,
             None => self.properties.push((name.into(), value)),
@@ -140,10 +148,18 @@ impl fmt::Display for Chunk {
         if let Some(id) = self.given_id() {
             write!(f, "{id} ")?;
         }
-        f.write_str("{")?;
-        for (index, (name, value)) in self.properties.iter().enumerate() {
-            write!(f, "{}{name} {value}", if index > 0 { "; " } else { "" })?;
-        }
-        f.write_str("}")
+        write_properties(self.properties.iter(), f)
     }
+}
+
+pub(crate) fn write_properties<'a>(
+    properties: impl Iterator<Item = &'a (Word, Value)>,
+    f: &mut fmt::Formatter<'_>,
+) -> fmt::Result {
+    f.write_str("{")?;
+    for (index, (name, value)) in properties.enumerate() {
+        [if index > 0 { "; " } else { "" }, name, " "].into_iter().try_for_each(|text| f.write_str(text))?;
+        write!(f, "{value}")?;
+    }
+    f.write_str("}")
 }

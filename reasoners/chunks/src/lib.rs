@@ -34,6 +34,7 @@ mod rdf;
 mod rule;
 mod syntax;
 mod value;
+mod word;
 
 #[cfg(feature = "agent")]
 pub use agent::{Entry, Inbox, Reasoner};

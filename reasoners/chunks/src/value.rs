@@ -1,18 +1,17 @@
 //! The values of properties.
 
+use crate::word::Word;
 use jiff::fmt::temporal::Pieces;
 use serde_json::Value as Json;
-use smol_str::ToSmolStr;
 use std::hash::{Hash, Hasher};
 use std::{fmt, sync::Arc};
-
-/// A name or a string. Short ones need no allocation.
-pub(crate) type Word = smol_str::SmolStr;
 
 /// The most items in a list.
 pub(crate) const MAX_LIST: usize = 4096;
 
+/// A tag of a whole word keeps every copy aligned, which matching is measurably faster for.
 #[derive(Clone, Debug, PartialEq)]
+#[repr(u64)]
 pub(crate) enum Value {
     /// Always finite.
     Number(f64),
@@ -51,7 +50,7 @@ impl Value {
     pub fn word(&self) -> Option<Word> {
         match self {
             Self::Name(word) | Self::String(word) => Some(word.clone()),
-            Self::Number(number) => Some(number.to_smolstr()),
+            Self::Number(number) => Some(number.to_string().into()),
             _ => None,
         }
     }
@@ -112,6 +111,7 @@ impl Hash for Value {
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Number(number) if (*number as i32 as f64) == *number => (*number as i32).fmt(f),
             Self::Number(number) => write!(f, "{number}"),
             Self::Boolean(truth) => write!(f, "{truth}"),
             Self::String(text) => write!(f, "{}", Json::from(text.as_str())),

@@ -93,7 +93,7 @@ impl<'a> Driver<'a> {
         self.engine.advance(start - self.started);
         while start.elapsed() < TURN.0 {
             let fired = self.engine.step();
-            // An effect can queue a chunk, as a message to oneself does.
+            // An effect can queue a chunk, as an action that is refused does.
             let (acted, _) = self.act().await;
             if !fired && !acted {
                 self.firings = 0;

@@ -5,7 +5,8 @@ use crate::chunk::Chunk;
 use crate::memory::{GOAL, Priority, Status};
 use crate::problem::quote;
 use crate::rule::{Action, Bindings, Operation, Term};
-use crate::value::{Value, Word};
+use crate::value::Value;
+use crate::word::Word;
 use std::{sync::Arc, time::Duration};
 
 const MAX_TIMERS: usize = 10_000;

@@ -5,7 +5,8 @@ use super::actions::Firing;
 use crate::chunk::Chunk;
 use crate::problem::quote;
 use crate::syntax::{Clause, RuleText};
-use crate::value::{Value, Word};
+use crate::value::Value;
+use crate::word::Word;
 use std::sync::Arc;
 
 /// Pairs of a property's name and the name that it gets.

@@ -1,9 +1,9 @@
 //! What the engine asks of its host.
 
 use super::TaskId;
-use crate::chunk::Chunk;
+use crate::chunk::{Chunk, write_properties};
 use crate::memory::Priority;
-use crate::value::Word;
+use crate::word::Word;
 use std::fmt;
 
 /// Something for the host to do or to know.
@@ -70,6 +70,7 @@ impl Call {
 
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Chunk { kind: self.action.clone(), id: None, properties: self.chunk.plain().cloned().collect() }.fmt(f)
+        write!(f, "{} ", self.action)?;
+        write_properties(self.chunk.plain(), f)
     }
 }

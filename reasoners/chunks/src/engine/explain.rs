@@ -89,15 +89,18 @@ impl Engine {
     }
 
     fn reason(&self, rule: &Rule, miss: Miss, bindings: &Bindings) -> String {
-        let (Miss::Buffer(number) | Miss::Condition(number, _)) = miss;
+        let (number, objection) = match miss {
+            Miss::Buffer(number) => (number, None),
+            Miss::Binding(number, objection) | Miss::Comparison(number, objection) => (number, Some(objection)),
+        };
         let (condition, written) = (&rule.conditions[number], &rule.text.conditions[number]);
         let module = &self.modules[condition.module];
-        let cause = match (miss, module.buffer()) {
-            (Miss::Condition(_, Objection::Status), _) => {
+        let cause = match (objection, module.buffer()) {
+            (Some(Objection::Status), _) => {
                 format!("the status of {} was {}", module.name, module.status.value())
             }
             (_, None) => format!("the {} buffer was empty, with status {}", module.name, module.status.value()),
-            (Miss::Condition(_, Objection::Mismatch(Mismatch::Test(test))), Some(chunk)) => {
+            (Some(Objection::Mismatch(Mismatch::Test(test))), Some(chunk)) => {
                 let test = &condition.pattern.tests[test];
                 let wanted =
                     written.chunk.value(&test.name).map(|value| filled(value, rule, bindings)).unwrap_or_default();
@@ -109,7 +112,7 @@ impl Engine {
                     _ => format!("{} did not hold for {}", quote(format!("{} {wanted}", test.name)), quote(chunk)),
                 }
             }
-            (Miss::Condition(_, Objection::Mismatch(Mismatch::Context)), Some(chunk)) => {
+            (Some(Objection::Mismatch(Mismatch::Context)), Some(chunk)) => {
                 format!("{} has a context, and the condition names none", quote(chunk))
             }
             (_, Some(chunk)) => format!("the {} buffer held {}", module.name, quote(chunk)),

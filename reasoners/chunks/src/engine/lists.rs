@@ -70,7 +70,7 @@ impl Engine {
         let chunk = module.edit("");
         chunk.assign(&name, Value::list(items));
         match (firing.action.term("@to"), firing.option("@to")) {
-            (Some(variable @ Term::Variable(_)), None) => variable.bind(&item, firing.bindings),
+            (Some(variable @ Term::Variable(_)), None) => _ = variable.bind(Some(&item), firing.bindings),
             (_, Some(target)) => chunk.set(&target.word().ok_or("`@to` takes the name of a property")?, item),
             _ => {}
         }

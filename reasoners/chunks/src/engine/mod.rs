@@ -16,7 +16,8 @@ use crate::chunk::{Chunk, GENERATED};
 use crate::memory::{Activation, FACTS, GOAL, Module, Priority, Status};
 use crate::problem::Problem;
 use crate::syntax::{Clause, Document};
-use crate::value::{Value, Word};
+use crate::value::Value;
+use crate::word::Word;
 use rulebook::Rulebook;
 use std::collections::{BTreeMap, VecDeque};
 use std::{sync::Arc, time::Duration};
@@ -227,7 +228,7 @@ impl Engine {
     fn fresh_id(&mut self, module: usize) -> Word {
         loop {
             self.serial += 1;
-            let id = smol_str::format_smolstr!("{GENERATED}{}", self.serial);
+            let id = Word::from(format!("{GENERATED}{}", self.serial));
             if self.modules[module].graph.slot(&id).is_none() {
                 return id;
             }

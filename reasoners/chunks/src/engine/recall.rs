@@ -4,7 +4,8 @@ use super::actions::Firing;
 use super::{Effect, Engine};
 use crate::chunk::{Chunk, is_lasting};
 use crate::memory::{Cursor, FACTS, Module, Slot, Status};
-use crate::value::{self, Value, Word};
+use crate::value::{self, Value};
+use crate::word::Word;
 use std::sync::Arc;
 
 impl Engine {
@@ -102,8 +103,7 @@ impl Engine {
         let (number, now) = (firing.action.module, self.memory_time());
         refresh(&mut self.modules[number]);
         let (module, facts) = (&self.modules[number], &self.modules[FACTS].graph);
-        let fits =
-            |item: &Arc<Chunk>| firing.action.pattern.mismatch(item, firing.bindings, [&module.graph, facts]).is_none();
+        let fits = |item: &Arc<Chunk>| firing.action.pattern.matches(item, firing.bindings, [&module.graph, facts]);
         if !module.cursor.items.front().is_some_and(fits) {
             let slots =
                 matches(&self.modules, firing).filter(|it| module.graph.comes_to_mind(*it, now, &mut self.random));

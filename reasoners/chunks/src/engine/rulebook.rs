@@ -4,7 +4,8 @@ use super::{Engine, module_number};
 use crate::memory::Module;
 use crate::rule::{Index, Rule};
 use crate::syntax::RuleText;
-use crate::value::{Value, Word};
+use crate::value::Value;
+use crate::word::Word;
 use std::sync::Arc;
 
 const MAX_RULES: usize = 100_000;

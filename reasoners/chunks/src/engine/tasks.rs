@@ -6,7 +6,8 @@ use crate::chunk::Chunk;
 use crate::memory::{GOAL, Priority};
 use crate::problem::{Problem, quote};
 use crate::rule::Join;
-use crate::value::{Value, Word};
+use crate::value::Value;
+use crate::word::Word;
 use foldhash::HashMap;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -68,7 +69,7 @@ impl Tasks {
     fn fresh_name(&mut self) -> Value {
         loop {
             self.named += 1;
-            let name = smol_str::format_smolstr!("task{}", self.named);
+            let name = Word::from(format!("task{}", self.named));
             if !self.names.contains_key(&name) {
                 return Value::Name(name);
             }
@@ -98,7 +99,7 @@ impl Waiter {
             (Join::Any, Ok(())) => Some(true),
             (Join::Failed, Err(reason)) => {
                 if !reason.is_empty() && self.chunk.value("reason").is_none() {
-                    self.chunk.set("reason", Value::String(reason.into()));
+                    self.chunk.set("reason", Value::String(reason.as_str().into()));
                 }
                 Some(true)
             }
@@ -152,7 +153,7 @@ impl Engine {
     pub(super) fn start_task(&mut self, firing: &mut Firing<'_>) -> Result<(), String> {
         let name = firing.option("@task").unwrap_or_else(|| self.tasks.fresh_name());
         let word = name.word().ok_or("`@task` takes one name")?;
-        firing.action.term("@task").into_iter().for_each(|term| term.bind(&name, firing.bindings));
+        firing.action.term("@task").into_iter().for_each(|term| _ = term.bind(Some(&name), firing.bindings));
         let (mut chunk, on, priority) = (firing.make()?, firing.on()?, firing.priority()?);
         // A name that is given again starts afresh, unless somebody outside still knows the old task by it.
         if let Some(old) = self.tasks.open_id(&name) {

@@ -3,7 +3,8 @@
 use super::activation::{Activation, FRESH, THRESHOLD};
 use crate::chunk::Chunk;
 use crate::rule::{Bindings, Pattern, Taxonomy};
-use crate::value::{Value, Word};
+use crate::value::Value;
+use crate::word::Word;
 use fastrand::Rng;
 use foldhash::HashMap;
 use std::collections::{BTreeSet, hash_map};
@@ -141,8 +142,7 @@ impl Graph {
         let shortest = by_value.chain(by_type).min_by_key(|slots| slots.map_or(0, Slots::len));
         let unindexed = 0..if shortest.is_none() { self.entries.len() as Slot } else { 0 };
         let candidates = shortest.flatten().into_iter().flat_map(Slots::iter).chain(unindexed);
-        candidates
-            .filter(move |slot| self.chunk(*slot).is_some_and(|it| pattern.mismatch(it, bindings, taxonomy).is_none()))
+        candidates.filter(move |slot| self.chunk(*slot).is_some_and(|it| pattern.matches(it, bindings, taxonomy)))
     }
 
     fn score(&self, slot: Slot, now: f64, random: &mut Rng) -> f64 {

@@ -7,7 +7,8 @@ pub(crate) use activation::Activation;
 pub(crate) use graph::{Graph, Slot};
 
 use crate::chunk::Chunk;
-use crate::value::{Value, Word};
+use crate::value::Value;
+use crate::word::Word;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -31,7 +32,7 @@ pub(crate) enum Status {
 
 impl Status {
     pub fn value(self) -> Value {
-        Value::Name(Word::new_static(match self {
+        Value::Name(Word::from(match self {
             Self::Okay => "okay",
             Self::Pending => "pending",
             Self::NoMatch => "nomatch",

@@ -4,7 +4,8 @@ use super::pattern::{Check, Pattern};
 use super::term::{Bindings, Term, Variables};
 use crate::chunk::{Chunk, is_lasting};
 use crate::problem::quote;
-use crate::value::{MAX_LIST, Value, Word};
+use crate::value::{MAX_LIST, Value};
+use crate::word::Word;
 
 /// When a chunk that waits for tasks is queued.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -162,7 +163,8 @@ impl Action {
 
     /// A new chunk with the action's type and properties.
     pub fn make(&self, bindings: &Bindings) -> Result<Chunk, String> {
-        let mut chunk = Chunk::new("chunk");
+        let kind = self.pattern.kind.clone().unwrap_or_else(|| "chunk".into());
+        let mut chunk = Chunk { kind, id: None, properties: Vec::with_capacity(self.fields.len()) };
         self.apply(&mut chunk, bindings).map(|()| chunk)
     }
 }

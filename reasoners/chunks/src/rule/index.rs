@@ -2,7 +2,8 @@
 
 use super::Rule;
 use crate::memory::Module;
-use crate::value::{Value, Word};
+use crate::value::Value;
+use crate::word::Word;
 use foldhash::HashMap;
 use std::sync::Arc;
 
@@ -65,9 +66,13 @@ impl Index {
         for (root, chunk) in self.modules.iter().zip(modules).filter_map(|(root, it)| Some((root, it.buffer()?))) {
             for branch in root.by_type.get(&chunk.kind).into_iter().chain(&root.any_type) {
                 found.extend(&branch.always);
-                if !branch.by_property.is_empty() {
-                    let filed = |(name, value): &(Word, Value)| branch.by_property.get(name)?.get(value);
-                    chunk.properties.iter().filter_map(filed).for_each(|rules| found.extend(rules));
+                // Go through whichever list of properties is the shorter.
+                if branch.by_property.len() <= chunk.properties.len() {
+                    let filed = branch.by_property.iter().filter_map(|(name, rules)| rules.get(chunk.value(name)?));
+                    filed.for_each(|rules| found.extend(rules));
+                } else {
+                    let filed = chunk.properties.iter().filter_map(|(name, it)| branch.by_property.get(name)?.get(it));
+                    filed.for_each(|rules| found.extend(rules));
                 }
             }
         }

@@ -12,7 +12,8 @@ pub(crate) use term::{Bindings, Term};
 
 use crate::memory::{FACTS, Module, Status};
 use crate::syntax::{Clause, RuleText};
-use crate::value::{Value, Word};
+use crate::value::Value;
+use crate::word::Word;
 use std::sync::Arc;
 use term::Variables;
 
@@ -31,7 +32,9 @@ pub(crate) enum Miss {
     /// This condition's buffer is empty, or holds another type.
     Buffer(usize),
     /// The buffers hold the right types, but this condition fails.
-    Condition(usize, Objection),
+    Binding(usize, Objection),
+    /// Every variable is bound, but this condition fails.
+    Comparison(usize, Objection),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,20 +83,25 @@ impl Rule {
 
     /// Binds the variables across all conditions, then tests, so that a comparison may come before its binding.
     pub fn attempt(&self, modules: &[Module], bindings: &mut Vec<Option<Value>>) -> Result<(), Miss> {
+        let fits =
+            |it: &Condition| it.negated || modules[it.module].buffer().is_some_and(|chunk| it.pattern.fits_type(chunk));
+        if let Some(number) = self.conditions.iter().position(|condition| !fits(condition)) {
+            return Err(Miss::Buffer(number));
+        }
         bindings.clear();
-        bindings.resize(self.variables.len(), None);
+        bindings.resize_with(self.variables.len(), || None);
         for (number, condition) in self.conditions.iter().enumerate() {
             let module = &modules[condition.module];
-            if !condition.negated {
-                let chunk = module.buffer().filter(|chunk| condition.pattern.fits_type(chunk));
-                condition.pattern.bind(chunk.ok_or(Miss::Buffer(number))?, bindings);
-            }
             if let Some(status) = &condition.status {
-                status.bind(&module.status.value(), bindings);
+                status.bind(Some(&module.status.value()), bindings);
+            }
+            let chunk = module.buffer().filter(|_| !condition.negated);
+            if let Some(mismatch) = chunk.and_then(|chunk| condition.pattern.bind(chunk, bindings)) {
+                return Err(Miss::Binding(number, Objection::Mismatch(mismatch)));
             }
         }
         let objection =
-            |(number, it): (usize, &Condition)| Some(Miss::Condition(number, it.objection(modules, bindings)?));
+            |(number, it): (usize, &Condition)| Some(Miss::Comparison(number, it.objection(modules, bindings)?));
         self.conditions.iter().enumerate().find_map(objection).map_or(Ok(()), Err)
     }
 }
@@ -106,13 +114,13 @@ impl Condition {
         }
         let (chunk, taxonomy) = (module.buffer()?, [&module.graph, &modules[FACTS].graph]);
         if !self.negated {
-            return self.pattern.mismatch(chunk, bindings, taxonomy).map(Objection::Mismatch);
+            return self.pattern.confirm(chunk, bindings, taxonomy).map(Objection::Mismatch);
         } else if module.status == Status::NoMatch || !self.pattern.fits_type(chunk) {
             return None;
         }
         // What a negated condition binds holds only within it.
         let mut local = bindings.to_vec();
-        self.pattern.bind(chunk, &mut local);
-        self.pattern.mismatch(chunk, &local, taxonomy).is_none().then_some(Objection::Match)
+        let mismatch = self.pattern.bind(chunk, &mut local).or_else(|| self.pattern.confirm(chunk, &local, taxonomy));
+        mismatch.is_none().then_some(Objection::Match)
     }
 }

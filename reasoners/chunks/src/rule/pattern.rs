@@ -3,7 +3,8 @@
 use super::term::{Bindings, Term, Variables};
 use crate::chunk::Chunk;
 use crate::memory::Graph;
-use crate::value::{self, Value, Word};
+use crate::value::{self, Value};
+use crate::word::Word;
 use foldhash::HashSet;
 
 /// The graphs whose `kindof` links count: the module's own, and that of `facts`.
@@ -54,7 +55,6 @@ pub(crate) struct Test {
 /// Why a chunk does not match. Later variants are nearer to a match.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Mismatch {
-    Type,
     Context,
     Test(usize),
 }
@@ -64,6 +64,8 @@ pub(crate) struct Pattern {
     /// `None` for `*`.
     pub kind: Option<Word>,
     pub tests: Vec<Test>,
+    /// The tests that `bind` cannot finish.
+    late: Vec<usize>,
     names_context: bool,
 }
 
@@ -75,33 +77,48 @@ impl Pattern {
             check: Check::of(name),
             term: Term::new(value, variables),
         });
-        let kind = Some(chunk.kind.clone()).filter(|kind| kind != "*");
-        Self { kind, tests: tests.collect(), names_context: chunk.value("@context").is_some() }
+        let (tests, kind): (Vec<Test>, _) = (tests.collect(), Some(chunk.kind.clone()).filter(|kind| kind != "*"));
+        let late =
+            (0..tests.len()).filter(|it| !matches!(tests[*it].check, Check::Property) || tests[*it].term.waits());
+        Self { kind, late: late.collect(), tests, names_context: chunk.value("@context").is_some() }
     }
 
     pub fn fits_type(&self, chunk: &Chunk) -> bool {
         self.kind.as_ref().is_none_or(|kind| *kind == chunk.kind)
     }
 
-    pub fn bind(&self, chunk: &Chunk, bindings: &mut Bindings) {
-        for test in self.tests.iter().filter(|test| matches!(test.term, Term::Variable(_) | Term::List(_))) {
-            match (test.check, &chunk.id) {
-                (Check::Property, _) => chunk.value(&test.name).into_iter().for_each(|it| test.term.bind(it, bindings)),
-                (Check::Id, Some(id)) => test.term.bind(&Value::of_text(id), bindings),
-                (Check::Type, _) => test.term.bind(&Value::of_text(&chunk.kind), bindings),
-                _ => {}
-            }
+    /// The first half of matching a buffer of the right type: binds the variables, and makes the tests that need no more.
+    pub fn bind(&self, chunk: &Chunk, bindings: &mut Bindings) -> Option<Mismatch> {
+        if !self.fits_context(chunk) {
+            return Some(Mismatch::Context);
         }
+        let fails = |test: &Test| {
+            let word = match (test.check, &test.term) {
+                (Check::Property, term) => return !term.bind(chunk.value(&test.name), bindings),
+                (Check::Id, Term::Variable(_)) => chunk.id.as_ref(),
+                (Check::Type, Term::Variable(_)) => Some(&chunk.kind),
+                _ => return false,
+            };
+            test.term.bind(word.map(|word| Value::of_text(word)).as_ref(), bindings);
+            false
+        };
+        self.tests.iter().position(fails).map(Mismatch::Test)
     }
 
-    pub fn mismatch(&self, chunk: &Chunk, bindings: &Bindings, taxonomy: Taxonomy<'_>) -> Option<Mismatch> {
-        if !self.fits_type(chunk) {
-            Some(Mismatch::Type)
-        } else if !self.names_context && chunk.value("@context").is_some() {
-            Some(Mismatch::Context)
-        } else {
-            self.tests.iter().position(|test| !test.passes(chunk, bindings, taxonomy)).map(Mismatch::Test)
-        }
+    /// The second half, once every condition has been bound.
+    pub fn confirm(&self, chunk: &Chunk, bindings: &Bindings, taxonomy: Taxonomy<'_>) -> Option<Mismatch> {
+        self.late.iter().copied().find(|it| !self.tests[*it].passes(chunk, bindings, taxonomy)).map(Mismatch::Test)
+    }
+
+    /// Whether a stored chunk matches. It binds nothing.
+    pub fn matches(&self, chunk: &Chunk, bindings: &Bindings, taxonomy: Taxonomy<'_>) -> bool {
+        self.fits_type(chunk)
+            && self.fits_context(chunk)
+            && self.tests.iter().all(|it| it.passes(chunk, bindings, taxonomy))
+    }
+
+    fn fits_context(&self, chunk: &Chunk) -> bool {
+        self.names_context || chunk.value("@context").is_none()
     }
 
     /// The properties for which only one value passes. An index can look these up.

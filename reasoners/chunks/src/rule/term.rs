@@ -1,6 +1,7 @@
 //! A value in a rule, with its variables numbered.
 
-use crate::value::{MAX_LIST, Value, Word};
+use crate::value::{MAX_LIST, Value};
+use crate::word::Word;
 
 /// The values of one rule's variables, by number.
 pub(crate) type Bindings = [Option<Value>];
@@ -39,12 +40,30 @@ impl Term {
         }
     }
 
-    /// Gives its unbound variables their parts of `value`.
-    pub fn bind(&self, value: &Value, bindings: &mut Bindings) {
+    /// Like `passes`, and gives its unbound variables their parts of the value. What `waits` is left untested.
+    #[inline]
+    pub fn bind(&self, value: Option<&Value>, bindings: &mut Bindings) -> bool {
+        match (self, value) {
+            (Self::Constant(constant), Some(value)) => constant == value,
+            (Self::Variable(number), Some(value)) => match &mut bindings[*number] {
+                Some(bound) => bound == value,
+                unbound => unbound.replace(value.clone()).is_none(),
+            },
+            (Self::List(terms), Some(value)) => {
+                let mut early = terms.iter().zip(value.items()).filter(|(term, _)| !term.waits());
+                terms.len() == value.items().len() && early.all(|(term, item)| term.bind(Some(item), bindings))
+            }
+            (Self::Not(_), Some(_)) if self.waits() => true,
+            _ => self.passes(value, bindings),
+        }
+    }
+
+    /// Whether it has a negated variable, which cannot be tested until every condition has been bound.
+    pub fn waits(&self) -> bool {
         match self {
-            Self::Variable(number) => drop(bindings[*number].get_or_insert_with(|| value.clone())),
-            Self::List(terms) => terms.iter().zip(value.items()).for_each(|(term, item)| term.bind(item, bindings)),
-            _ => {}
+            Self::Not(term) => matches!(**term, Self::Variable(_)),
+            Self::List(terms) => terms.iter().any(Self::waits),
+            _ => false,
         }
     }
 

@@ -5,7 +5,8 @@ mod scanner;
 
 use crate::chunk::Chunk;
 use crate::problem::{Position, Problem, quote};
-use crate::value::{Value, Word};
+use crate::value::Value;
+use crate::word::Word;
 use foldhash::{HashMap, HashSet};
 use parser::Statement;
 use std::{fmt, str::FromStr, sync::Arc};

@@ -4,7 +4,9 @@ use super::scanner::Scanner;
 use super::{Clause, RuleText};
 use crate::chunk::{Chunk, MAX_PROPERTIES};
 use crate::problem::{Position, Problem, quote};
-use crate::value::{MAX_LIST, Value, Word};
+use crate::value::{MAX_LIST, Value};
+use crate::word::Word;
+use foldhash::HashSet;
 use std::sync::Arc;
 
 pub(super) enum Statement {
@@ -13,16 +15,31 @@ pub(super) enum Statement {
 }
 
 pub(super) fn statements(text: &str) -> Result<Vec<Statement>, Problem> {
-    let (mut scanner, mut found) = (Scanner::new(text), Vec::new());
+    let (mut scanner, mut found, mut names) = (Scanner::new(text), Vec::new(), HashSet::default());
     loop {
         scanner.skip_lines();
         if scanner.peek().is_none() {
             return Ok(found);
         }
-        found.push(match link(&mut scanner) {
+        let mut statement = match link(&mut scanner) {
             Some(link) => Statement::Chunk(link),
             None => chunk_or_rule(&mut scanner)?,
-        });
+        };
+        if let Statement::Chunk(clause) = &mut statement {
+            share_names(Arc::make_mut(&mut clause.chunk), &mut names);
+        }
+        found.push(statement);
+    }
+}
+
+/// Many facts have the same type and properties, and need only one copy of each name.
+fn share_names(chunk: &mut Chunk, names: &mut HashSet<Word>) {
+    chunk.properties.shrink_to_fit();
+    for name in chunk.properties.iter_mut().map(|(name, _)| name).chain([&mut chunk.kind]) {
+        match names.get(name) {
+            Some(known) => *name = known.clone(),
+            None => _ = names.insert(name.clone()),
+        }
     }
 }
 

@@ -1,7 +1,8 @@
 //! Splits text into words, strings and punctuation.
 
 use crate::problem::{Position, Problem, quote};
-use crate::value::{self, Value, Word};
+use crate::value::{self, Value};
+use crate::word::Word;
 
 #[derive(Clone)]
 pub(super) struct Scanner<'a> {

@@ -36,7 +36,8 @@ fn sound_rules_draw_no_warning() {
 
 #[test]
 fn tasks_are_the_goals_from_which_rules_reach_an_outcome() {
-    let text = "start {} => wash {@do task}, watch {@do timer}\nwash {} => rinsed {@do rinse}\nrinsed {} => dry {}
+    let text = "start {} => wash {@do task}, wash {@do task; @on *}, step {@do task}, watch {@do timer}
+                step {} => x {@do done}\nwash {} => rinsed {@do rinse}\nrinsed {} => dry {}
                 dry {n 1} => dry {n 2}\ndry {n 2} => x {@do done}\nrefuse {} => x {@do fail}\nhello {} => x {@do log}
                 watch {} => x {@do fail; @task t}";
     assert_eq!(text.parse::<Document>().unwrap().tasks(), ["refuse", "wash"]);
