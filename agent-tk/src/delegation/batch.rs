@@ -52,6 +52,7 @@ pub(crate) struct Errand {
     pub key: String,
     pub task: Value,
     pub via: Vec<String>,
+    pub paused: bool,
 }
 
 impl Batch {

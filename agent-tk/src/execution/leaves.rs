@@ -235,6 +235,10 @@ impl Lot {
             Ending::None => {
                 bench.locks.release((id.lot, node));
                 self.record(EventKind::Reset, node, Ending::None, "", bench.now);
+                // The team is at work again already, so a stop or a pause has to reach it.
+                if self.passed_down.contains(&node) {
+                    self.start(node, bench);
+                }
             }
             ending => self.finish(node, ending, "so resolved by an operator", bench),
         }
@@ -279,6 +283,6 @@ impl Lot {
     fn errand(&self, node: NodeId) -> Errand {
         let via = self.spec.via.iter().cloned().chain([self.spec.requester.to_string()]).collect();
         let (id, task) = (LeafId { lot: self.spec.id, node }, super::part(&self.spec.tree, node));
-        Errand { id, key: self.key(node), task, via }
+        Errand { id, key: self.key(node), task, via, paused: self.paused }
     }
 }

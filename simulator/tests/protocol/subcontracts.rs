@@ -3,7 +3,7 @@
 use crate::site::*;
 use agent_tk::MissionState::*;
 use agent_tk::delegation::{LeafResult, Request};
-use agent_tk::tst;
+use agent_tk::{Resolution, Uuid, tst};
 
 fn placed(name: &str, place: &str, commands: &[(&str, &str)]) -> String {
     worker(name, commands).replacen('\n', &format!("\n{place}\n"), 1)
@@ -45,6 +45,46 @@ fn a_leader_that_restarts_finds_its_part_instead_of_ordering_it_again() {
     site.world.restart(1);
     site.reaches(id, Succeeded);
     site.once("x");
+}
+
+/// A part of two leaves, in doubt at its first.
+fn doubted_part() -> (Site, Uuid) {
+    let mut site = base_and_crew();
+    let id = site.delegate(tst::seq([job("dig", "x", 10.0), job("dig", "y", 10.0)])).id;
+    site.pass(1.0);
+    let digger = site.pid(&site.once("x").agent);
+    site.world.crash(digger);
+    site.world.restart(digger);
+    site.reaches(id, InDoubt);
+    (site, id)
+}
+
+#[test]
+fn a_part_that_an_operator_calls_done_does_not_go_on() {
+    let (mut site, id) = doubted_part();
+    site.record(Request::Resolve(id.to_string(), Resolution::Done, None));
+    site.reaches(id, Succeeded);
+    site.pass(30.0);
+    assert_eq!(site.order(), ["x"]);
+}
+
+#[test]
+fn a_part_that_is_retried_while_paused_waits_and_hears_what_comes_next() {
+    for (cancel, ending, order) in [(true, Cancelled, &["x"][..]), (false, Succeeded, &["x", "x", "y"])] {
+        let (mut site, id) = doubted_part();
+        site.record(Request::Pause(id.to_string(), true));
+        site.pass(1.0);
+        site.world.crash(1);
+        site.world.restart(1);
+        site.pass(1.0);
+        site.record(Request::Resolve(id.to_string(), Resolution::Retry, None));
+        site.pass(5.0);
+        site.record(if cancel { Request::Cancel(id.to_string()) } else { Request::Pause(id.to_string(), false) });
+        site.reaches(id, ending);
+        site.pass(30.0);
+        assert_eq!(site.order(), order);
+        assert!(!site.world.stored_keys(1).iter().any(|key| key.starts_with("mission/")));
+    }
 }
 
 #[test]
