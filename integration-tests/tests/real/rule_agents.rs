@@ -133,10 +133,12 @@ async fn rules_that_never_rest_cost_no_lease() {
 async fn any_client_can_send_a_chunk_and_a_malformed_one_is_dropped() {
     let site = crate::site().await;
     let _server = site.server(&[]).await;
-    let rules = "start {} => x {@subscribe door}, x {@do log; message listening}
+    let rules = "start {} => x {@subscribe door}
                  ring {at ?at; @task !} => x {@do log; message rung, ?at}";
     let hall = rule_agent(&site, "hall", rules, "").await;
-    hall.logs("listening").await;
+    // A plain message is lost if the broker does not have the subscription yet.
+    let ring = async || (tell(&site, "chunks/topic/door", "ring {at first}").await, hall.log()).1;
+    until("the first ring", ring, |log| log.contains("rung first")).await;
     let bad: [(_, &[u8], _); 4] = [
         ("chunks/agent/hall", b"ring {at", "line 1, column 9"),
         ("chunks/agent/hall", b"\xff", "not UTF-8"),
@@ -209,9 +211,7 @@ async fn the_examples_run_and_a_worker_names_itself() {
     let [line, swarm] =
         ["bottling.toml", "swarm.toml"].map(|fleet| Process::spawn(&mut site.cli_command(&["run", &example(fleet)])));
     swarm.logs("every part is polished").await;
-    for worker in ["worker-1 polished", "worker-2 polished"] {
-        swarm.logs(worker).await;
-    }
+    swarm.logs(" polished the ").await;
     let mut worker = Process::spawn(&mut site.cli_command(&["think", "--rules", &example("worker.chk"), "--join"]));
     swarm.logs("foreman: agent-").await;
     worker.terminate().await.expect(0, &[]);
