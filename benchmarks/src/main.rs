@@ -3,6 +3,7 @@
 mod delegation;
 mod devices;
 mod fleets;
+mod home;
 mod kills;
 mod load;
 mod million;
@@ -23,6 +24,8 @@ enum Part {
     Devices,
     /// The simulation's speed, and fleets of 100 to 10,000 in virtual time and of 1,000 live
     Fleets,
+    /// A typed command to a home, and its observers on a year of history
+    Home,
     /// Random SIGKILLs of agents, server and broker under load
     Kills,
     /// Memory and disk over a long run
@@ -79,6 +82,7 @@ async fn main() -> ExitCode {
             Part::Delegation => delegation::run(&programs, options.samples, options.burst, &mut report).await,
             Part::Devices => devices::run(&programs, &mut report).await,
             Part::Fleets => fleets::run(&programs, &mut report).await,
+            Part::Home => home::run(&programs, &mut report).await,
             Part::Kills => {
                 let seed = options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
                 kills::run(&programs, options.kills, seed, &mut report).await;

@@ -53,6 +53,14 @@ pub(crate) enum Command {
     Sim(crate::sim::Options),
     /// Run Chunks & Rules until they come to rest, or as an agent
     Think(crate::think::Options),
+    /// Say or type one sentence to a home
+    Say(crate::home::voice::SayOptions),
+    /// Listen to a stream of sound on stdin, and answer what concerns the home
+    Listen(crate::home::voice::Options),
+    /// Hold a home's council on an event
+    Council(crate::home::CouncilOptions),
+    /// Show a running home, approve its requests, or run an observer
+    Home(crate::home::Options),
     /// Write a data folder to a backup file
     Backup(backup::Options),
     /// Fill a new data folder from a backup file

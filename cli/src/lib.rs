@@ -9,6 +9,7 @@ mod demo;
 mod files;
 mod follow;
 mod geojson;
+mod home;
 mod kb;
 mod output;
 mod readings;
@@ -73,6 +74,10 @@ async fn execute(command: Command) -> anyhow::Result<bool> {
         Command::Drain(options) => control::drain(options).await,
         Command::Sim(options) => sim::run(options).await,
         Command::Think(options) => think::run(options).await,
+        Command::Say(options) => home::voice::say(options).await,
+        Command::Listen(options) => home::voice::listen(options).await,
+        Command::Council(options) => home::council(options).await,
+        Command::Home(options) => home::run(options).await,
         Command::Backup(options) => backup::export(&options),
         Command::Restore(options) => backup::restore(&options).await,
     }

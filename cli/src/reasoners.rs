@@ -6,5 +6,6 @@ pub(crate) fn all() -> Vec<Reasoner> {
     vec![
         Reasoner::with_actions("rules", agent_tk_chunks::Reasoner::configure),
         Reasoner::new("network", agent_tk_network::Network::configure),
+        Reasoner::with_actions("home", crate::home::configure),
     ]
 }

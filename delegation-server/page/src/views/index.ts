@@ -3,6 +3,7 @@
 import type { ComponentType } from "preact";
 import { agents } from "./agents";
 import { compose } from "./compose";
+import { home } from "./home";
 import { map } from "./map";
 import { missions } from "./missions";
 import { rooms } from "./rooms";
@@ -24,4 +25,5 @@ export const views: [View, ...View[]] = [
   agents,
   rooms,
   // Views of agents' own services follow.
+  home,
 ];

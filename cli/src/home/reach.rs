@@ -1,0 +1,130 @@
+//! The house of a home's file: the one that `agent-tk run` runs or, for a dry run, one in this process.
+
+use crate::files::{self, InvalidFile};
+use agent_tk::runtime::{Connection, Publication};
+use agent_tk::{Action, Broker, Error, Knowledge, Uuid};
+use agent_tk_delegation_server::process::BrokerOptions;
+use agent_tk_home::{CALL_TOPIC, Home, House, Settings};
+use agent_tk_platform_adapters::readings::RESPONSE_ROOT;
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// How often, and for how long each time, a command asks whether the house is there.
+const GREETINGS: (u32, Duration) = (6, Duration::from_secs(1));
+/// A council of slow models takes minutes.
+const PATIENCE: Duration = Duration::from_secs(1800);
+
+#[derive(clap::Args)]
+pub(super) struct Place {
+    /// The fleet file that describes the home
+    #[arg(long, value_name = "HOME.toml", env = "AGENT_TK_HOME", default_value = "home.toml", global = true)]
+    home: PathBuf,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(flatten)]
+    broker: BrokerOptions,
+}
+
+#[derive(clap::Args, Default)]
+pub(super) struct Trial {
+    /// Report what would run, with no broker, device or reading
+    #[arg(long)]
+    dry_run: bool,
+    /// An OpenAI-compatible endpoint to use instead of the file's models
+    #[arg(long, value_name = "URL", requires = "dry_run")]
+    llm: Option<String>,
+}
+
+pub(super) struct Reach {
+    pub home: Home,
+    way: Way,
+}
+
+enum Way {
+    Here(Box<House>),
+    There { agent: String, broker: Broker, connection: Option<Connection> },
+}
+
+/// Reads `[agent.home]` for every command. `AGENT_TK_LLM` replaces the file's models.
+pub(crate) fn configure(settings: Settings, _folder: &Path, actions: &[Action]) -> Result<Home, String> {
+    let home = Home::configure(settings, actions)?;
+    match variable("AGENT_TK_LLM") {
+        Some(url) => with_model(home, &url).map_err(|cause| format!("AGENT_TK_LLM: {cause}")),
+        None => Ok(home),
+    }
+}
+
+fn with_model(home: Home, url: &str) -> Result<Home, String> {
+    home.with_model(url, variable("AGENT_TK_LLM_MODEL"), variable("AGENT_TK_LLM_KEY").is_some())
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+impl Place {
+    pub fn open(&self, trial: &Trial) -> anyhow::Result<Reach> {
+        let fleet = files::fleet(&self.home)?;
+        let homes: Vec<_> = fleet.reasoners::<Home>().collect();
+        let [(agent, home)] = &homes[..] else {
+            let cause = format!("one agent must have an [agent.home] table, and {} have", homes.len());
+            return Err(InvalidFile::new(&self.home, "", [(None, cause)]).into());
+        };
+        let home =
+            trial.llm.iter().try_fold(Home::clone(home), |home, url| with_model(home, url)).map_err(Error::Setup)?;
+        let way = match trial.dry_run {
+            true => Way::Here(House::offline(home.clone(), agent, Knowledge::in_memory()).into()),
+            false => Way::There { agent: agent.to_string(), broker: self.broker.broker()?, connection: None },
+        };
+        Ok(Reach { home, way })
+    }
+}
+
+impl Reach {
+    /// A call is sent once, since it may act.
+    pub async fn call(&mut self, call: Value) -> anyhow::Result<Value> {
+        let (agent, broker, connection) = match &mut self.way {
+            Way::Here(house) => return Ok(house.call(call).await),
+            Way::There { agent, broker, connection } => (agent, broker, connection),
+        };
+        let connection = match connection {
+            Some(open) => open,
+            none => none.insert(Connection::open(broker).await?),
+        };
+        let greet = async || {
+            for _ in 0..GREETINGS.0 {
+                if ask(connection, agent, &json!({"call": "ping"}), GREETINGS.1).await?.is_some() {
+                    return Ok(());
+                }
+            }
+            anyhow::bail!("the home of {agent} does not answer on {broker}; start it with `agent-tk run`")
+        };
+        greet().await?;
+        let lost = async {
+            loop {
+                tokio::time::sleep(Duration::from_secs(10)).await;
+                if let Err(cause) = greet().await {
+                    return cause.context("the call may or may not have been carried out");
+                }
+            }
+        };
+        tokio::select! {
+            reply = ask(connection, agent, &call, PATIENCE) => {
+                reply?.ok_or_else(|| anyhow::anyhow!("no reply came; `agent-tk home` shows what was done"))
+            }
+            cause = lost => Err(cause),
+        }
+    }
+}
+
+async fn ask(connection: &Connection, agent: &str, call: &Value, patience: Duration) -> anyhow::Result<Option<Value>> {
+    let inbox = format!("{RESPONSE_ROOT}{}", Uuid::new_v4().simple());
+    let mut replies = connection.subscribe(&[&inbox], false)?;
+    let mut request = Publication::new(format!("{CALL_TOPIC}/{agent}"), call.to_string());
+    request.response_topic = Some(inbox);
+    connection.publish(request)?;
+    let reply = tokio::time::timeout(patience, replies.next()).await.ok().flatten();
+    Ok(reply.map(|reply| serde_json::from_slice(&reply.payload)).transpose()?)
+}

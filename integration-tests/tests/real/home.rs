@@ -1,0 +1,160 @@
+//! The example home under `agent-tk run --simulate`, with a scripted model and scripted speech services.
+
+#[path = "../../../reasoners/home/tests/home/scripted.rs"]
+mod scripted;
+
+use agent_tk_integration_tests::{Outcome, Process, Site, until};
+use scripted::{Endpoint, requesting, tones, wyoming};
+use serde_json::{Value, json};
+
+on_both_brokers!(sentences_switch_pins_within_the_limits, an_observer_calls_the_council_whose_record_has_the_outcomes);
+
+/// Writes the example, with no quiet hours, an instant replay and `more` at its end.
+pub(crate) fn furnish(site: &Site, more: &str) -> String {
+    let file =
+        include_str!("../../../examples/home/home.toml").replace("quiet_hours", "# ").replace("3600", "inf") + more;
+    site.write("home.toml", &file);
+    site.write("office.csv", include_str!("../../../examples/home/office.csv"));
+    site.write("hot-office.json", include_str!("../../../examples/home/hot-office.json"));
+    file
+}
+
+pub(crate) async fn start(site: &Site) -> Process {
+    let house = Process::spawn(&mut site.cli_command(&["run", "home.toml", "--simulate"]));
+    house.logs("the house is awake").await;
+    house.logs("has played all").await;
+    until("the house to answer", async || site.cli(&["home"]).await, |it| it.code == Some(0)).await;
+    house
+}
+
+/// Waits until the status is so.
+pub(crate) async fn status(site: &Site, is_so: impl Fn(&Value) -> bool) -> Value {
+    until("the home's status", async || site.cli(&["home", "--json"]).await.json(), is_so).await
+}
+
+pub(crate) async fn is(site: &Site, device: &str, state: &str) {
+    let wanted = format!("The {device} is {state}.");
+    until(&wanted, async || say(site, &format!("is the {device} on")).await, |it| it.stdout.contains(&wanted)).await;
+}
+
+async fn say(site: &Site, text: &str) -> Outcome {
+    site.cli(&["say", text]).await
+}
+
+async fn sentences_switch_pins_within_the_limits(site: Site) {
+    furnish(&site, "");
+    let _server = site.server(&[]).await;
+    let _house = start(&site).await;
+    say(&site, "turn on the light").await.expect(1, &["Which one: the kitchen light or the office light?"]);
+    say(&site, "the kitchen one").await.expect(0, &["turn on the kitchen light"]);
+    is(&site, "kitchen light", "on").await;
+    say(&site, "how warm is the study").await.expect(0, &["The office temperature is 28 °C."]);
+    say(&site, "set the thermostat to 35").await.expect(1, &["must be from 16 to 28, not 35"]);
+    let asked = site.cli(&["say", "--json", "open", "the", "garden", "tap"]).await.expect(0, &[]).json();
+    is(&site, "garden tap", "off").await;
+    let id = &asked["acts"][0]["id"].as_str().unwrap()[..6];
+    site.cli(&["home"]).await.expect(0, &["Waiting for approval", id]);
+    site.cli(&["home", "approve", id]).await.expect(0, &["turn on the garden tap"]);
+    is(&site, "garden tap", "on").await;
+    site.cli(&["home", "approve", id]).await.expect(1, &["is waiting; it may have expired"]);
+}
+
+async fn an_observer_calls_the_council_whose_record_has_the_outcomes(site: Site) {
+    let requests = [
+        ("office-fan", json!({"state": "on"})),
+        ("thermostat", json!({"temperature": 5})),
+        ("thermostat", json!({"temperature": 20})),
+    ];
+    let endpoint = Endpoint::start(move |_| requesting(&requests));
+    let file = furnish(&site, &format!("[[agent.home.model]]\nname = 'm'\nurl = '{}'", endpoint.url));
+    site.write("home.toml", file.replace("[\"cat\"]", "['sh', '-c', 'echo the boiler is cold >&2; exit 1']"));
+    let _server = site.server(&[]).await;
+    let _house = start(&site).await;
+    // The scheduler may have got there first.
+    site.cli(&["home", "observe", "five-minutes"]).await.expect(0, &[]);
+    let has_ended = |status: &Value| {
+        let executed = &status["councils"][0]["executed_functions"];
+        [0, 1].iter().all(|at| executed[at]["status"].as_str().is_some_and(|it| it != "running"))
+    };
+    let record = &status(&site, has_ended).await["councils"][0];
+    let (mut executed, refused) =
+        (record["executed_functions"].as_array().unwrap().clone(), &record["refused_functions"]);
+    executed.sort_by_key(|act| act["function"].to_string());
+    assert_eq!((&executed[0]["function"], &executed[0]["status"]), (&json!("office-fan"), &json!("success")));
+    assert_eq!(executed[1]["status"], "failed");
+    assert!(executed[1]["reason"].as_str().unwrap().contains("the boiler is cold"), "{record}");
+    assert_eq!(refused[0]["reason"], "temperature must be from 16 to 28, not 5");
+    is(&site, "office fan", "on").await;
+}
+
+#[tokio::test]
+async fn timers_approvals_and_rates_outlive_a_crash() {
+    let site = crate::site().await;
+    let told = "[[agent.command]]\naction = 'tell'\nrun = ['sh', '-c', 'cat >> told; echo >> told']\n\
+                [[agent.home.function]]\naction = 'tell'\npolicy = 'automatic'\nparameters = [{name = 'text'}]";
+    let file = furnish(&site, told).replace("times = 6", "times = 1");
+    site.write("home.toml", file.replace("\n[agent.home]\n", "\n[agent.home]\nnotify = 'tell'\n"));
+    let _server = site.server(&[]).await;
+    let mut house = start(&site).await;
+    for sentence in ["office fan on", "open the garden tap", "remind me in 5 hours to rest"] {
+        say(&site, sentence).await.expect(0, &[]);
+    }
+    house.kill();
+    let _house = start(&site).await;
+    let kept = status(&site, |it| it["success"] == true).await;
+    assert_eq!((&kept["approvals"][0]["function"], &kept["agenda"][0]["text"]), (&json!("garden-tap"), &json!("rest")));
+    // Both pass now. The fan's rate is checked when it is due.
+    for sentence in [
+        "turn on the kitchen light in one second",
+        "turn on the office fan in one second",
+        "set a tea timer for 1 second",
+    ] {
+        say(&site, sentence).await.expect(0, &[]);
+    }
+    is(&site, "kitchen light", "on").await;
+    let has =
+        |told: &String| told.contains("Time is up: the tea timer.") && told.contains("reached its limit of 1 runs");
+    until("the notices", async || site.lines("told").concat(), has).await;
+}
+
+#[tokio::test]
+async fn a_dry_run_needs_no_broker() {
+    let (site, endpoint) =
+        (crate::site().await, Endpoint::start(|_| requesting(&[("office-fan", json!({"state": "on"}))])));
+    furnish(&site, "");
+    site.cli(&["check", "home.toml"]).await.expect(0, &["a valid fleet"]);
+    let turn = site
+        .cli(&["say", "--home", "home.toml", "--dry-run", "--json", "kitchen light on"])
+        .await
+        .expect(0, &[])
+        .json();
+    assert_eq!((&turn["intent"], &turn["task"]["params"]), (&json!("HassTurnOn"), &json!({"state": "on"})));
+    let council = ["council", "--home", "home.toml", "--event", "hot-office.json", "--dry-run", "--json"];
+    site.cli(&council).await.expect(1, &["a council needs a model"]);
+    let record = site.cli(&[&council[..], &["--llm", &endpoint.url]].concat()).await.expect(0, &[]).json();
+    assert_eq!((&record["executed_functions"][0]["status"], endpoint.asked().len()), (&json!("dry_run"), 4));
+    site.write("plain.toml", "[[agent]]\nname = 'a'");
+    site.cli(&["say", "--home", "plain.toml", "--dry-run", "hello"])
+        .await
+        .expect(2, &["must have an [agent.home] table"]);
+}
+
+#[tokio::test]
+async fn listening_is_off_by_default_and_heeds_only_what_concerns_the_house() {
+    let site = crate::site().await;
+    let service = wyoming(&["Turn on the office fan.", "Hey house, kitchen light on.", "Turn on the office fan."]);
+    let file = furnish(&site, &format!("[agent.home.speech]\nto_text = '{service}'\nto_speech = '{service}'\n"));
+    site.write("sound", tones(&[(1.0, 0.0), (1.0, 0.3), (1.0, 0.0), (1.0, 0.3), (1.0, 0.0)]));
+    let listen = async || {
+        let mut command = site.cli_command(&["listen", "--raw", "16000", "--dry-run", "--play", "cat"]);
+        Process::spawn(command.stdin(std::fs::File::open(site.path("sound")).unwrap())).ended().await
+    };
+    listen().await.expect(1, &["listening is off"]);
+    site.write("home.toml", file + "always_listening = true");
+    assert_eq!(listen().await.expect(0, &[]).stdout, "I would turn on the kitchen light.\n");
+    let reply = "I would turn on the office fan.";
+    site.cli(&["say", "--dry-run", "--audio", "sound", "--raw", "16000", "--speak", "reply.wav"])
+        .await
+        .expect(0, &[reply]);
+    assert_eq!(std::fs::read(site.path("reply.wav")).unwrap().len(), 44 + 2 * reply.len());
+}

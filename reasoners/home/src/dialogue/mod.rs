@@ -1,0 +1,275 @@
+//! One turn of the dialogue: a sentence becomes requests, an answer or a question back.
+
+mod answers;
+mod names;
+mod replies;
+mod requests;
+
+use crate::House;
+use crate::acting::{Act, Status};
+use crate::agenda::Matter;
+use crate::function::number;
+use crate::gate::Request;
+use crate::grammar::{Intent, MAX_SENTENCE, Target, Timer, When};
+use crate::opinion::{catalogue, schema};
+use crate::speech::Attention;
+use agent_tk::FactKey;
+use jiff::Timestamp;
+use names::{Names, Unresolved};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+/// How long a question back waits for its answer, in seconds.
+const ANSWER_WITHIN: u64 = 120;
+const SPEAKER: &str = "user";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Turn {
+    at: Timestamp,
+    text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    room: Option<String>,
+    success: bool,
+    intent: Option<String>,
+    slots: Map<String, Value>,
+    reply: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    due: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    acts: Vec<Act>,
+    /// After a question back: the sentence that it is about, and the devices that may be meant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    open: Option<(String, Vec<String>)>,
+}
+
+fn turn_key() -> FactKey {
+    FactKey::new("home_dialogue", "turn")
+}
+
+impl House {
+    pub(crate) async fn say(&self, text: &str, room: Option<&str>) -> Result<Value, String> {
+        let mut turn = self.open_turn(text, room)?;
+        let mut names = self.names().await?;
+        let text = self.home.without_wake_word(text).unwrap_or(text);
+        let mut intent = names.lexicon.parse(text);
+        // Commands need no readings, which take longer to find.
+        if matches!(intent, None | Some(Intent::Ask { .. })) {
+            names.add_readings(self.readings().await?);
+            intent = names.lexicon.parse(text);
+        }
+        turn.room = turn.room.map(|room| names.room(&room));
+        let mut sentence = text.to_owned();
+        if intent.is_none()
+            && let Some((earlier, candidates)) = self.open_question(&turn).await?
+            && names.choose(text, &candidates)
+        {
+            (intent, sentence) = (names.lexicon.parse(&earlier), earlier);
+        }
+        match intent {
+            Some(intent) => self.obey(&mut turn, &names, intent, sentence).await?,
+            None => self.interpret(&mut turn, &names).await?,
+        }
+        self.close_turn(turn).await
+    }
+
+    /// What was not addressed to the house can get an answer, and never an action. Unanswered, it is not stored.
+    pub(crate) async fn overhear(&self, text: &str, room: Option<&str>) -> Result<Value, String> {
+        let (mut turn, silence) = (self.open_turn(text, room)?, json!({"intent": null, "slots": {}, "reply": ""}));
+        let question = match self.home.attention(text) {
+            _ if !self.home.speech().always_listening => {
+                return Err("`always_listening` is off in the home's file".into());
+            }
+            Attention::Addressed => return self.say(text, room).await,
+            Attention::Wondering(question) => question,
+            Attention::None => return Ok(silence),
+        };
+        let mut names = self.names().await?;
+        names.add_readings(self.readings().await?);
+        if let Some(intent @ Intent::Ask { .. }) = names.lexicon.parse(question) {
+            self.obey(&mut turn, &names, intent, String::new()).await?;
+        } else if let Some(model) = self.home.models.first() {
+            let role = "You are a house that overheard someone wonder aloud. If you can help with a fact, give it. \
+                        Otherwise leave `response` empty.";
+            let data = json!({"overheard": text, "readings": names.sample()});
+            if let Ok(opinion) = self.consult(model, role, &data, &schema(&[], false)).await {
+                (turn.intent, turn.success, turn.reply) = (Some("Model".into()), true, opinion.response);
+            }
+        }
+        if turn.success && !turn.reply.is_empty() { self.close_turn(turn).await } else { Ok(silence) }
+    }
+
+    fn open_turn(&self, text: &str, room: Option<&str>) -> Result<Turn, String> {
+        if text.len() > MAX_SENTENCE || room.is_some_and(|room| room.len() > 256) {
+            return Err(format!("a sentence is at most {MAX_SENTENCE} bytes, and a room's name 256"));
+        }
+        Ok(Turn { at: self.now(), text: text.into(), room: room.map(Into::into), ..Turn::default() })
+    }
+
+    /// The dialogue is the history of one fact. The acts have their own records.
+    async fn close_turn(&self, turn: Turn) -> Result<Value, String> {
+        self.set(&turn_key(), &Turn { acts: Vec::new(), task: None, ..turn.clone() }).await?;
+        let mut reply = json!(turn);
+        reply["message"] = if turn.success { "" } else { &turn.reply }.into();
+        Ok(reply)
+    }
+
+    /// The latest turns, newest first.
+    pub(crate) async fn dialogue(&self, most: usize) -> Result<Vec<Value>, String> {
+        let turns = self.knowledge.history(&turn_key()).await.map_err(|cause| cause.to_string())?;
+        Ok(turns.into_iter().rev().take(most).map(|turn| turn.value).collect())
+    }
+
+    async fn open_question(&self, turn: &Turn) -> Result<Option<(String, Vec<String>)>, String> {
+        let is_fresh = |last: &Turn| {
+            last.room == turn.room && turn.at.duration_since(last.at).unsigned_abs().as_secs() < ANSWER_WITHIN
+        };
+        Ok(self.get::<Turn>(&turn_key()).await?.filter(is_fresh).and_then(|last| last.open))
+    }
+
+    async fn obey(&self, turn: &mut Turn, names: &Names<'_>, intent: Intent, sentence: String) -> Result<(), String> {
+        let (name, slots) = intent.describe();
+        (turn.intent, turn.slots) = (Some(name.into()), slots);
+        let (room, now) = (turn.room.clone(), self.now_here());
+        let due = |when: When| when.after(&now).map(|it| it.timestamp()).ok_or("that time is too far away");
+        let requests = match intent {
+            Intent::Ask { target, state, quantity } => {
+                (turn.success, turn.reply) = names.answer(&target, state, quantity.as_deref(), room.as_deref());
+                return Ok(());
+            }
+            Intent::Agenda => return self.recite().await.map(|reply| (turn.success, turn.reply) = (true, reply)),
+            Intent::CancelTimer { timer, all } => return self.stop_timers(turn, timer, all).await,
+            Intent::StartTimer(Timer { length, name, area }) => {
+                let seconds = length.unwrap_or_default().seconds();
+                vec![Request::new("timer", json!({"seconds": seconds, "name": name, "room": area.or(room)}))]
+            }
+            Intent::Remind { text, when: None } => vec![Request::new("todo", json!({"text": text}))],
+            Intent::Remind { text, when: Some(when) } => {
+                let minutes = number(due(when)?.duration_since(now.timestamp()).as_secs_f64() / 60.0);
+                vec![Request::new("remind", json!({"text": text, "minutes": minutes}))]
+            }
+            Intent::Later { when, command, text } => match names.requests(&command, room.as_deref()) {
+                Ok(requests) => return self.postpone(turn, requests, due(when)?, text).await,
+                Err(unresolved) => return ask_back(turn, unresolved, sentence),
+            },
+            command => match names.requests(&command, room.as_deref()) {
+                Ok(requests) => requests,
+                Err(unresolved) => return ask_back(turn, unresolved, sentence),
+            },
+        };
+        self.perform_all(turn, requests, SPEAKER).await
+    }
+
+    /// The reply comes from what happened, never from what a model says has happened.
+    async fn perform_all(&self, turn: &mut Turn, requests: Vec<Request>, by: &str) -> Result<(), String> {
+        for request in requests {
+            turn.acts.push(self.request(self.act(request, by, None), false).await?);
+        }
+        turn.success = turn.acts.iter().all(|act| act.status.is_good());
+        turn.reply = turn.acts.iter().map(|act| self.tell(act)).collect::<Vec<_>>().join(" ");
+        let has_task = |act: &&Act| act.mission.is_some() || act.status == Status::DryRun;
+        turn.task = self.tasks(turn.acts.iter().filter(has_task).map(|act| &act.request));
+        Ok(())
+    }
+
+    fn tasks<'a>(&self, requests: impl Iterator<Item = &'a Request>) -> Option<Value> {
+        let of_device = |request: &&Request| self.home.devices().any(|it| it.name == request.function);
+        let mut tasks: Vec<Value> = requests.filter(of_device).map(|request| self.task(request)).collect();
+        if tasks.len() > 1 { Some(json!({"name": "seq", "children": tasks})) } else { tasks.pop() }
+    }
+
+    /// What can never pass the gate is refused now, while the speaker is there to hear it.
+    async fn postpone(
+        &self,
+        turn: &mut Turn,
+        requests: Vec<Request>,
+        due: Timestamp,
+        text: String,
+    ) -> Result<(), String> {
+        let (requests, hopeless): (Vec<_>, Vec<_>) = requests.into_iter().partition(|it| self.home.admit(it).is_ok());
+        self.perform_all(turn, hopeless, SPEAKER).await?;
+        if !requests.is_empty() {
+            let deeds: Vec<String> = requests.iter().map(|request| self.deed(request)).collect();
+            turn.reply = format!("I will {} {}. {}", replies::list(&deeds, "and"), self.moment(due), turn.reply)
+                .trim_end()
+                .into();
+            (turn.task, turn.due) = (self.tasks(requests.iter()), Some(due));
+            let _alone = self.turn.lock().await;
+            self.plan(due, text, Matter::Command { requests }).await?;
+        }
+        Ok(())
+    }
+
+    async fn stop_timers(&self, turn: &mut Turn, wanted: Timer, all: bool) -> Result<(), String> {
+        let fits = |wanted: &Option<String>, it: &Option<String>| {
+            wanted.as_ref().is_none_or(|wanted| it.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(wanted)))
+        };
+        let mut timers = self.agenda().await?;
+        timers.retain(|item| {
+            matches!(&item.matter, Matter::Timer { seconds, name, room }
+                if fits(&wanted.name, name) && fits(&wanted.area, room) && wanted.length.is_none_or(|it| it.seconds() == *seconds))
+        });
+        let names: Vec<String> = timers.iter().map(|item| item.text.clone()).collect();
+        (turn.success, turn.reply) = match &names[..] {
+            [] => (false, "No such timer is running.".into()),
+            [_, _, ..] if !all => (false, format!("Say which to cancel: {}.", replies::list(&names, "or"))),
+            _ => (true, format!("Cancelled {}.", replies::list(&names, "and"))),
+        };
+        for timer in timers.iter().filter(|_| turn.success) {
+            self.cancel(timer).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives the model, if there is one, what the grammar could not read.
+    async fn interpret(&self, turn: &mut Turn, names: &Names<'_>) -> Result<(), String> {
+        turn.reply = "Sorry, I did not understand that.".into();
+        let Some(model) = self.home.models.first().filter(|_| !turn.text.trim().is_empty()) else { return Ok(()) };
+        let functions = self.home.offered();
+        let role = format!(
+            "You are a house. Someone has said `sentence` to you. Request functions only if they clearly want that \
+             done now; otherwise answer, or ask what they mean.\n{}",
+            catalogue(&functions)
+        );
+        let time = self.now_here().strftime("%A %H:%M").to_string();
+        let data = json!({"time": time, "sentence": turn.text, "room": turn.room, "readings": names.sample()});
+        match self.consult(model, &role, &data, &schema(&functions, false)).await {
+            Err(_) => turn.reply += " My language model is not available.",
+            Ok(opinion) if opinion.wishes.is_empty() => {
+                (turn.intent, turn.success, turn.reply) = (Some("Model".into()), true, opinion.response);
+            }
+            Ok(opinion) => {
+                turn.intent = Some("Model".into());
+                self.perform_all(turn, opinion.wishes.into_iter().map(|wish| wish.request).collect(), "model").await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn ask_back(turn: &mut Turn, unresolved: Unresolved<'_>, sentence: String) -> Result<(), String> {
+    turn.reply = match unresolved {
+        Unresolved::Nothing(reply) => reply,
+        Unresolved::Several(devices) => {
+            turn.open = Some((sentence, devices.iter().map(|it| it.name.clone()).collect()));
+            let names: Vec<String> = devices.iter().map(|it| format!("the {}", it.spoken())).collect();
+            format!("Which one: {}?", replies::list(&names, "or"))
+        }
+    };
+    Ok(())
+}
+
+impl Target {
+    /// Such as "light in the kitchen".
+    fn described(&self, otherwise: &str) -> String {
+        let noun = self.things.first().map(|(name, _)| name.replace(['-', '_'], " "));
+        let noun = noun.unwrap_or(self.kind.map_or(otherwise, |kind| kind.noun()).into());
+        match (&self.area, &self.floor) {
+            (Some(area), _) => format!("{noun} in the {area}"),
+            (_, Some(floor)) => format!("{noun} on the {floor}"),
+            _ => noun,
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The templates of what the house says about requests.
+
+use crate::House;
+use crate::acting::{Act, Status};
+use crate::agenda::{Matter, length};
+use crate::function::Builtin;
+use crate::gate::Request;
+use crate::opinion::clip;
+use crate::records::TODOS;
+use jiff::Timestamp;
+use serde_json::Value;
+
+/// "A, B and C".
+pub(super) fn list(items: &[String], last: &str) -> String {
+    match items {
+        [most @ .., end] if !most.is_empty() => format!("{} {last} {end}", most.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+fn plain(value: &Value) -> String {
+    clip(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), 300)
+}
+
+impl House {
+    /// What a request asks for, as it would follow "I will". It names every parameter, since people approve it.
+    pub(super) fn deed(&self, request: &Request) -> String {
+        let Some(function) = self.home.function(&request.function) else {
+            return format!("run {:.40?}", request.function);
+        };
+        let word = |name: &str| request.params.get(name).map(plain).unwrap_or_default();
+        let seconds = |name: &str, unit: f64| {
+            request.params.get(name).and_then(Value::as_f64).map_or(0, |it| (it * unit).round() as u64)
+        };
+        let (name, state) = (function.spoken(), word("state"));
+        match function.builtin {
+            Some(Builtin::Remind) => format!("remind you in {}: {}", length(seconds("minutes", 60.0)), word("text")),
+            Some(Builtin::Timer) => format!("start a timer for {}", length(seconds("seconds", 1.0))),
+            Some(Builtin::Todo) => format!("add to the to-do list: {}", word("text")),
+            Some(Builtin::Experiment) => {
+                format!(
+                    "watch {} {} for {} days while you try this: {}",
+                    word("sensor"),
+                    word("quantity"),
+                    word("days"),
+                    word("text")
+                )
+            }
+            None if request.params.is_empty() => format!("run the {name}"),
+            None if request.params.len() == 1 && (state == "on" || state == "off") => {
+                format!("turn {state} the {name}")
+            }
+            None => {
+                let values: Vec<String> =
+                    request.params.iter().map(|(key, value)| format!("{} {}", clip(key, 40), plain(value))).collect();
+                format!("set the {name} to {}", list(&values, "and"))
+            }
+        }
+    }
+
+    pub(crate) fn tell(&self, act: &Act) -> String {
+        let (deed, reason) = (self.deed(&act.request), &act.reason);
+        let is_builtin = self.home.function(&act.request.function).is_some_and(|it| it.builtin.is_some());
+        match act.status {
+            Status::Success if is_builtin => format!("I will {deed}."),
+            Status::Success => format!("Done: {deed}."),
+            Status::Running => format!("Under way: {deed}."),
+            Status::DryRun => format!("I would {deed}."),
+            Status::AwaitingApproval => format!("May I {deed}? I ask because {reason}. Its id is {:.6}.", act.id),
+            Status::InDoubt => format!("I tried to {deed}, and cannot tell whether it worked."),
+            Status::Failed | Status::Cancelled => format!("I could not {deed}: {reason}."),
+            Status::Refused | Status::Overruled | Status::Denied | Status::Expired => {
+                format!("I will not {deed}: {reason}.")
+            }
+        }
+    }
+
+    pub(super) fn moment(&self, due: Timestamp) -> String {
+        let (now, due) = (self.now_here(), due.to_zoned(self.home.zone.clone()));
+        match u64::try_from((due.duration_since(&now).as_millis() + 500) / 1000).unwrap_or(0) {
+            soon @ ..3600 if soon % 60 == 0 || due.second() > 0 => format!("in {}", length(soon)),
+            _ if due.date() == now.date() => due.strftime("at %H:%M").to_string(),
+            _ => due.strftime("at %H:%M on %A %-d %B").to_string(),
+        }
+    }
+
+    /// The timers, reminders, later commands and to-dos.
+    pub(super) async fn recite(&self) -> Result<String, String> {
+        let (items, todos) = (self.agenda().await?, self.list::<Value>(TODOS).await?);
+        let items = items.iter().take(10).map(|item| {
+            let kind = match item.matter {
+                Matter::Timer { .. } => "Ending",
+                Matter::Reminder => "A reminder",
+                Matter::Command { .. } => "Planned",
+            };
+            format!("{kind} {}: {}.", self.moment(item.due), item.text)
+        });
+        let all: Vec<String> =
+            items.chain(todos.iter().take(10).map(|todo| format!("To do: {}.", plain(&todo["text"])))).collect();
+        Ok(if all.is_empty() { "There are no timers, reminders or to-dos.".into() } else { all.join(" ") })
+    }
+}

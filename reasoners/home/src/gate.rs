@@ -1,0 +1,94 @@
+//! The hard limits. Every request passes here, whoever made it, and nothing in a request can change the verdict but
+//! its function and its parameters.
+
+use crate::Home;
+use crate::function::{Function, Policy, is_numeric};
+use agent_tk::Parameter;
+use agent_tk::tst::time::show;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// The longest text in a parameter, in characters.
+pub(crate) const MAX_TEXT: usize = 300;
+
+/// A wish to run a function.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Request {
+    pub function: String,
+    pub params: Map<String, Value>,
+}
+
+impl Request {
+    /// Parameters that are null are left out.
+    pub fn new(function: &str, params: Value) -> Self {
+        let mut params = if let Value::Object(params) = params { params } else { Map::new() };
+        params.retain(|_, value| !value.is_null());
+        Self { function: function.into(), params }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Verdict {
+    Run,
+    /// With why it needs approval.
+    Ask(&'static str),
+    Refuse(String),
+}
+
+impl Home {
+    /// The limits that do not depend on the time.
+    pub(crate) fn admit(&self, request: &Request) -> Result<&Function, String> {
+        let function = self.function(&request.function).ok_or("there is no such function")?;
+        if function.policy == Policy::Forbidden {
+            return Err("it is forbidden".into());
+        } else if let Some(odd) =
+            request.params.keys().find(|key| function.parameters.iter().all(|it| it.name != **key))
+        {
+            return Err(format!("it has no parameter {odd:.40?}"));
+        }
+        function.parameters.iter().try_for_each(|it| within(it, request.params.get(&it.name)))?;
+        Ok(function)
+    }
+
+    /// `runs` are the function's earlier runs. An approval answers the question, and lifts no limit.
+    pub(crate) fn judge(&self, request: &Request, now: Timestamp, runs: &[Timestamp], approved: bool) -> Verdict {
+        let function = match self.admit(request) {
+            Ok(function) => function,
+            Err(reason) => return Verdict::Refuse(reason),
+        };
+        let (rate, time) = (function.rate, self.zone.to_datetime(now).time());
+        let is_quiet = self
+            .quiet_hours
+            .is_some_and(|(from, to)| if from < to { (from..to).contains(&time) } else { !(to..from).contains(&time) });
+        // Runs that seem to lie ahead count too, so that a clock which is set back gives no fresh allowance.
+        let recent = runs.iter().filter(|run| now.duration_since(**run).unsigned_abs() < rate.per).count();
+        match (function.policy, if is_quiet { function.quiet } else { Policy::Automatic }) {
+            (_, Policy::Forbidden) => Verdict::Refuse("it is forbidden in quiet hours".into()),
+            _ if recent >= rate.times => {
+                Verdict::Refuse(format!("it has reached its limit of {} runs in {}", rate.times, show(rate.per)))
+            }
+            (Policy::Ask, _) if !approved => Verdict::Ask("it always needs approval"),
+            (_, Policy::Ask) if !approved => Verdict::Ask("it needs approval in quiet hours"),
+            _ => Verdict::Run,
+        }
+    }
+}
+
+fn within(parameter: &Parameter, value: Option<&Value>) -> Result<(), String> {
+    let Parameter { name, one_of, min, max, .. } = parameter;
+    let Some(value) = value else { return if parameter.required { Err(format!("{name} is missing")) } else { Ok(()) } };
+    let wanted = match (value, value.as_f64(), *min, *max) {
+        _ if !one_of.is_empty() && !one_of.iter().any(|word| value == word) => format!("one of {}", one_of.join(", ")),
+        (_, None, ..) if is_numeric(parameter) => "a number".into(),
+        (_, Some(number), Some(min), Some(max)) if !(min..=max).contains(&number) => format!("from {min} to {max}"),
+        (_, Some(number), Some(min), _) if number < min => format!("at least {min}"),
+        (_, Some(number), _, Some(max)) if number > max => format!("at most {max}"),
+        (Value::String(text), ..) if text.chars().count() > MAX_TEXT || text.contains(char::is_control) => {
+            format!("one line of at most {MAX_TEXT} characters")
+        }
+        (Value::Array(_) | Value::Object(_) | Value::Null, ..) => "a word or a number".into(),
+        _ => return Ok(()),
+    };
+    Err(format!("{name} must be {wanted}, not {:.40}", value.to_string()))
+}

@@ -1,0 +1,111 @@
+//! Runs the house on its agent: the observers on the scheduler, and calls over MQTT.
+
+use crate::agenda::DUE;
+use crate::observers::Chain;
+use crate::{Home, House};
+use agent_tk::runtime::Publication;
+use agent_tk::{Action, Context, Failure, Leaf, Platform, Surroundings, async_trait};
+use agent_tk_network::{Answer, Job, Missed, Reactor, Request, Schedule, Scheduler, When};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use std::sync::Arc;
+use tokio::task::JoinSet;
+
+/// The topic on which every home reports its status. Each also answers on this, `/` and its agent's name.
+pub const STATUS_TOPIC: &str = "agent-tk/home";
+/// With `/` and the agent's name, the topic of every other [call](House::call).
+pub const CALL_TOPIC: &str = "agent-tk/home-call";
+
+/// Replies go nowhere else, so a request cannot make the agent command a device.
+const RESPONSE_ROOT: &str = "agent-tk/response/";
+const OBSERVE: &str = "home_observe";
+const MAX_REQUEST_BYTES: usize = 16 << 10;
+const MAX_CALLS: usize = 16;
+
+#[async_trait]
+impl Platform for Home {
+    fn actions(&self) -> Vec<Action> {
+        Vec::new()
+    }
+
+    async fn serve(&self, agent: Surroundings) -> Result<(), Failure> {
+        let mut house = House::offline(self.clone(), agent.name(), agent.knowledge().clone());
+        house.agent = Some(agent.agent().clone());
+        let house = Arc::new(house);
+        house.check_format().await?;
+        schedule(&house, &agent).await?;
+        house.publish_names().await?;
+        // The roll call is then over before the first command.
+        agent.agent().agents().await?;
+        let name = agent.name();
+        let topics = [STATUS_TOPIC.into(), format!("{STATUS_TOPIC}/{name}"), format!("{CALL_TOPIC}/{name}")];
+        let (mut requests, mut calls) = (agent.connection().subscribe(&topics, false)?, JoinSet::new());
+        tracing::info!(agent = %name, "the house is awake");
+        while let Some(request) = requests.next().await {
+            while calls.try_join_next().is_some() {}
+            let Some(topic) =
+                request.response_topic.clone().filter(|it| it.starts_with(RESPONSE_ROOT) && !request.retain)
+            else {
+                tracing::warn!(agent = %name, "a call to the home needs a Response Topic under {RESPONSE_ROOT}, and is never retained");
+                continue;
+            };
+            let (connection, correlation) = (agent.connection().clone(), request.correlation.clone());
+            let send = move |reply: Value| {
+                let mut reply = Publication::new(topic, reply.to_string());
+                (reply.correlation, reply.content_type) = (correlation, Some("application/json".into()));
+                connection
+                    .publish(reply)
+                    .unwrap_or_else(|cause| tracing::warn!("a call to the home was not answered: {cause}"));
+            };
+            match read(&request, calls.len()) {
+                Err(message) => send(json!({"success": false, "message": message, "agent": name})),
+                Ok(call) => {
+                    let house = house.clone();
+                    calls.spawn(async move { send(house.call(call).await) });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn execute(&self, leaf: &Leaf, _context: &Context) -> Result<(), Failure> {
+        Err(format!("has no action {}", leaf.name()).into())
+    }
+}
+
+fn read(request: &Publication, under_way: usize) -> Result<Value, String> {
+    if under_way >= MAX_CALLS {
+        Err(format!("the limit of {MAX_CALLS} calls at once is reached; try again"))
+    } else if !request.topic.starts_with(CALL_TOPIC) {
+        Ok(json!({"call": "status"}))
+    } else if request.payload.len() > MAX_REQUEST_BYTES {
+        Err("the call is larger than the limit of 16 KiB".into())
+    } else {
+        serde_json::from_slice(&request.payload).map_err(|cause| format!("not a call: {cause}"))
+    }
+}
+
+async fn schedule(house: &Arc<House>, agent: &Surroundings) -> Result<(), Failure> {
+    fn argument<T: DeserializeOwned>(request: &Request) -> Result<T, Failure> {
+        Ok(serde_json::from_value(request.arguments.first().cloned().unwrap_or_default())?)
+    }
+    let (reactor, observer, keeper) = (Reactor::of(agent.agent())?, house.clone(), house.clone());
+    reactor.on_command(DUE, move |request: Request| {
+        let house = keeper.clone();
+        async move { Ok(house.fall_due(argument(&request)?).await.map(|()| Answer::Done)?) }
+    });
+    reactor.on_command(OBSERVE, move |request: Request| {
+        let house = observer.clone();
+        async move { Ok(house.observe(argument(&request)?).await.map(|_| Answer::Done)?) }
+    });
+    for (chain, cron) in Chain::TIMES {
+        let id = format!("home-observe-{}", json!(chain).as_str().unwrap_or_default());
+        let mut schedule = Schedule::new(id, When::Cron(cron.into()), Job::command(OBSERVE, [json!(chain)]));
+        schedule = house.home.zone.iana_name().into_iter().fold(schedule, Schedule::zone);
+        if matches!(chain, Chain::FiveMinutes | Chain::Hourly) {
+            schedule = schedule.missed(Missed::Skip);
+        }
+        Scheduler::new(agent.knowledge()).add(schedule).await?;
+    }
+    Ok(())
+}
