@@ -36,7 +36,7 @@ async fn simulate(site: &Site, scenario: &str, arguments: &[&str]) -> Run {
 pub async fn run(programs: &Programs, report: &mut Report) {
     let site = Site::new(programs.clone(), BrokerKind::Mosquitto).await;
     report.heading("The default scenario, one hour");
-    let speed = simulate(&site, "", &[]).await.speed();
+    let speed = simulate(&site, "{}", &[]).await.speed();
     report.judge("times real time", format!("{speed:.0}"), "at least 1000", speed >= 1000.0);
     growth(&site, report).await;
     quality(&site, report).await;

@@ -11,8 +11,7 @@ use crate::tst::{Task, TaskType, time};
 use crate::{MissionRecord, MissionState, Name, Resolution};
 use agent_tk_proto::wire::Ending;
 use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 use uuid::Uuid;
 
 /// The most leaders that a task passes through.
@@ -36,14 +35,11 @@ pub(super) struct Team {
     calls: BTreeMap<u64, (Call, Quotes, usize)>,
     /// The missions that run as parts.
     parts: BTreeMap<Uuid, LeafId>,
-    /// Parts that are stopping after an operator's word. Nobody above will hear of their further doubts.
-    settled: BTreeSet<Uuid>,
 }
 
 impl Team {
     pub fn new(name: Name) -> Self {
-        let (tickets, calls, parts, settled) = Default::default();
-        Self { name, tickets, next: OWN_TICKETS, calls, parts, settled }
+        Self { name, tickets: BTreeMap::new(), next: OWN_TICKETS, calls: BTreeMap::new(), parts: BTreeMap::new() }
     }
 
     /// Carries requests from the contractor to the requester, and answers back. Returns whether there were any.
@@ -70,7 +66,7 @@ impl Team {
             // The word was on the whole part, so the rest of it must not go on unwatched.
             if word != Resolution::Retry {
                 requester.request(self.ticket(Asked::Nothing), Request::Cancel(id.to_string()), batch, now);
-                self.settled.insert(id);
+                requester.abandon(id);
             }
         }
         for Errand { id, key, task, via, paused } in errands {
@@ -107,13 +103,6 @@ impl Team {
                     requester.request(self.ticket(Asked::Nothing), request, batch, now);
                 }
                 Effect::Event(record) => {
-                    if record.ended {
-                        self.settled.remove(&record.id);
-                    } else if record.state == MissionState::InDoubt && self.settled.contains(&record.id) {
-                        relayed = true;
-                        let request = Request::Resolve(record.id.to_string(), Resolution::Fail, None);
-                        requester.request(self.ticket(Asked::Nothing), request, batch, now);
-                    }
                     relayed |=
                         self.parts.get(&record.id).copied().is_some_and(|leaf| self.follow(leaf, &record, contractor));
                     batch.effects.push(Effect::Event(record));

@@ -91,7 +91,7 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     let is_live = options.connection.broker.is_some();
     let mut scenario = match options.path() {
         Some(path) => read(path, &files::text(path)?, is_live)?,
-        None => Scenario::read("", ".".as_ref())?,
+        None => Scenario::read(scenario::DEFAULT, ".".as_ref())?,
     };
     scenario.duration = options.duration.unwrap_or(scenario.duration);
     (scenario.faults, scenario.tracks) = (options.faults, options.report.is_some());

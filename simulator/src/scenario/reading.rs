@@ -64,9 +64,7 @@ impl Scenario {
 
     /// Like [`read`](Self::read), for a fleet file that may name these reasoners. They run only in a live run.
     pub fn read_with(text: &str, folder: &Path, reasoners: &[Reasoner]) -> Result<Self, Invalid> {
-        let is_blank = text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#'));
-        let (given, defaults) =
-            (document::parse(if is_blank { "{}" } else { text })?, document::parse(super::DEFAULT)?);
+        let (given, defaults) = (document::parse(text)?, document::parse(super::DEFAULT)?);
         let fields = |value| object(value).map(|map| Fields { map, pointer: "" }).map_err(|it| Invalid::at("", it));
         let mut keys = Keys { given: fields(&given)?, defaults: fields(&defaults)?, invalid: Invalid::default() };
         let known: Vec<&str> = keys.defaults.map.keys().map(String::as_str).chain(INERT.map(|it| it.0)).collect();

@@ -34,6 +34,9 @@ pub(super) struct Status {
     pub stamp: Option<u64>,
     pub paused: bool,
     pub cancelled: bool,
+    /// It is a team's part of which nobody above will hear again, so its doubts count as failures.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub abandoned: bool,
     /// Some leaf has started.
     pub started: bool,
     pub searches_cut: bool,

@@ -43,6 +43,10 @@ impl Desk {
                 _ => {}
             }
         }
+        if mission.status.abandoned {
+            // It fails only if nothing is in doubt.
+            let _ = self.resolve(mission, crate::Resolution::Fail, None, now);
+        }
         self.interpret(mission, now);
         let overdue = self.expire(mission, now);
         let (turn, id) = (mission.turn(), mission.head.id);

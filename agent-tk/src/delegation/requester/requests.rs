@@ -101,6 +101,12 @@ impl Requester {
         }
     }
 
+    /// See [`Status::abandoned`](super::mission::Status::abandoned).
+    pub fn abandon(&mut self, id: Uuid) {
+        self.missions.get_mut(&id).into_iter().for_each(|mission| mission.status.abandoned = true);
+        self.desk.touched.insert(id);
+    }
+
     fn await_mission(&mut self, id: Uuid, ticket: Ticket, until: Until) -> Result<Option<Answer>, String> {
         let Some(mission) = self.missions.get_mut(&id) else { return Ok(self.stored(id)) };
         if mission.waiters.len() >= MAX_WAITERS && until != Until::Now {
@@ -183,7 +189,7 @@ impl Requester {
 }
 
 impl Desk {
-    fn resolve(
+    pub fn resolve(
         &mut self,
         mission: &mut Mission,
         word: Resolution,
