@@ -1,4 +1,4 @@
-// The dashboard against its targets. A miss fails the run. It needs release programs and an idle machine.
+// The dashboard against its targets. A miss fails the run. It needs release programs, Mosquitto and an idle machine.
 
 import { loadavg } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -86,6 +86,7 @@ function shown(page: Page, selector: string, text: string): Promise<number> {
   );
 }
 
+test.beforeEach(({ site }) => site.mosquitto());
 test.afterEach(() => report("load average", `${loadavg()[0]?.toFixed(1)}`));
 
 test("the page's size, and what it adds to an award", async ({ page, site }) => {
@@ -124,7 +125,7 @@ test("the page's size, and what it adds to an award", async ({ page, site }) => 
 });
 
 test("a fleet in motion", async ({ page, site }) => {
-  await site.server();
+  await site.server("--offer-window", "10s");
   await site.fleet("crowd", vehicles(AGENTS));
   let [id, last] = ["", ""];
   for (let at = 0; at < AGENTS; at += 1) {

@@ -32,6 +32,7 @@ export class Site {
   broker = "";
   token = "";
   log = "";
+  private hasMosquitto = false;
 
   write(name: string, text: string): void {
     writeFileSync(join(this.folder, name), text);
@@ -44,7 +45,7 @@ export class Site {
 
   /** Starts a program, and waits until it has printed `ready`. */
   async start(program: string, words: string[], ready: string): Promise<ChildProcess> {
-    const child = spawn(join(PROGRAMS, program), words, { cwd: this.folder, env: ENVIRONMENT });
+    const child = spawn(resolve(PROGRAMS, program), words, { cwd: this.folder, env: ENVIRONMENT });
     this.children.push(child);
     let printed = "";
     return new Promise((started, failed) => {
@@ -58,13 +59,25 @@ export class Site {
     });
   }
 
+  /** Starts a Mosquitto for the server to use instead of its own broker. */
+  async mosquitto(): Promise<void> {
+    await this.choosePorts();
+    const listener = `listener ${new URL(this.broker).port} 127.0.0.1`;
+    this.write("mosquitto.conf", `${listener}\nallow_anonymous true\nset_tcp_nodelay true\nuser root\n`);
+    await this.start(process.env.MOSQUITTO ?? "/usr/sbin/mosquitto", ["-c", "mosquitto.conf"], " running");
+    this.hasMosquitto = true;
+  }
+
+  private async choosePorts(): Promise<void> {
+    const [http, mqtt] = await freePorts(2);
+    [this.url, this.broker] = [`http://127.0.0.1:${http}`, `mqtt://127.0.0.1:${mqtt}`];
+  }
+
   /** Starts the server, on the same ports and data as any earlier one. */
   async server(...options: string[]): Promise<ChildProcess> {
-    if (!this.url) {
-      const [http, mqtt] = await freePorts(2);
-      [this.url, this.broker] = [`http://127.0.0.1:${http}`, `mqtt://127.0.0.1:${mqtt}`];
-    }
-    const addresses = ["--http", new URL(this.url).host, "--listen", new URL(this.broker).host];
+    if (!this.url) await this.choosePorts();
+    const broker = this.hasMosquitto ? ["--broker", this.broker] : ["--listen", new URL(this.broker).host];
+    const addresses = ["--http", new URL(this.url).host, ...broker];
     return this.start("agent-tk-delegation-server", [...addresses, ...options], "taking tasks");
   }
 

@@ -45,7 +45,8 @@ impl Platform for Unruly {
     fn actions(&self) -> Vec<Action> {
         let short = Duration::from_millis(200);
         let action = |name| Action::new(name).resources([name]).time_limit(short).stop_limit(short).repeatable(true);
-        ["panic", "muddle", "hang", "block"].map(action).into()
+        // Printing a panic's backtrace can take longer than that.
+        vec![action("panic").time_limit(PATIENCE), action("muddle"), action("hang"), action("block")]
     }
 
     fn estimate(&self, leaf: &Leaf, _state: &mut State) -> Result<Option<Duration>, Failure> {
