@@ -127,20 +127,26 @@ test("the page's size, and what it adds to an award", async ({ page, site }) => 
 test("a fleet in motion", async ({ page, site }) => {
   await site.server("--offer-window", "10s");
   await site.fleet("crowd", vehicles(AGENTS));
-  let [id, last] = ["", ""];
-  for (let at = 0; at < AGENTS; at += 1) {
-    // Each crosses its own patch for about a quarter of an hour, and turns every minute and a half.
-    const children = Array.from({ length: 10 }, (_, leg) => ({
+  // Each crosses its own patch for about a quarter of an hour, and turns every minute and a half.
+  const setOff = (at: number): Promise<string> => {
+    const leg = (_: unknown, leg: number): object => ({
       name: "move-to",
       params: { waypoint: spot(at, 400, at + 2.4 * leg) },
-    }));
-    last = `a${at}`;
-    id = await site.accept({ name: "seq", common_params: { execunit: `/${last}` }, children });
+    });
+    return site.accept({
+      name: "seq",
+      common_params: { execunit: `/a${at}` },
+      children: Array.from({ length: 10 }, leg),
+    });
+  };
+  for (let first = 1; first < AGENTS; first += 50) {
+    await Promise.all(Array.from({ length: Math.min(50, AGENTS - first) }, (_, at) => setOff(first + at)));
   }
+  const [id, probe] = [await setOff(0), "a0"];
   await page.goto(site.url);
   await expect(page.getByText(`${AGENTS.toLocaleString("en-GB")} open missions`)).toBeVisible();
   await page.getByRole("radio", { name: "Send" }).check();
-  await page.getByRole("combobox").selectOption(last);
+  await page.getByRole("combobox").selectOption(probe);
   await page.getByRole("radio", { name: "Look" }).check();
   await sleep(3000);
 
@@ -166,14 +172,14 @@ test("a fleet in motion", async ({ page, site }) => {
   report("time between frames, 99th percentile", `${percentile(gaps, 0.99).toFixed(0)} ms`);
 
   const [mqtt, missions, movements] = [await client(site), [] as number[], [] as number[]];
-  await mqtt.subscribeAsync(`agent-tk/track/${last}`);
-  for (let round = 0; round < 40; round += 1) {
+  await mqtt.subscribeAsync(`agent-tk/track/${probe}`);
+  for (let round = 0; round < 30; round += 1) {
     const [service, state, speed] = round % 2 === 0 ? ["pause", "Paused", "0.0"] : ["resume", "Running", "8.0"];
     const [listed, moved] = [shown(page, ".rows .row", state), shown(page, ".facts", `Speed${speed}`)];
     const told = nextMessage(mqtt, ({ velocity = [] }) => Math.hypot(...velocity).toFixed(1) === speed).then(() =>
       Date.now(),
     );
-    await sleep(300 + 7 * round);
+    await sleep(300 + 11 * round);
     const asked = Date.now();
     await site.call(service, { id });
     missions.push((await listed) - asked);

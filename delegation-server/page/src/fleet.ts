@@ -8,7 +8,7 @@ import type { Agent, Mission, Point, Session, Track, Update } from "./types";
 const MAX_ENDED = 2000;
 const MAX_TRAIL = 5000;
 /** Views are drawn again at most this often, in milliseconds. */
-const REDRAW = 60;
+const REDRAW = 80;
 /** A track is carried forward for the first many seconds, and used for the second. */
 const [GUESS, TRACK_LIFE] = [3, 15];
 
@@ -100,6 +100,8 @@ export function apply(update: Update, isSnapshot: boolean): void {
   const now = performance.now();
   if (isSnapshot) {
     for (const known of [fleet.agents, fleet.missions, fleet.tracks]) known.clear();
+    const open = new Set(update.missions.map((mission) => mission.id));
+    for (const id of fleet.trails.keys()) if (!open.has(id)) fleet.trails.delete(id);
     [fleet.link, fleet.epoch] = ["live", fleet.epoch + 1];
   }
   fleet.broker = update.broker;
@@ -127,6 +129,7 @@ export function apply(update: Update, isSnapshot: boolean): void {
 function extendTrails(tracks: Track[]): void {
   const moved = new Map(tracks.map((track) => [track.name, track.position]));
   for (const mission of openMissions()) {
+    if (!mission.agents.some((agent) => moved.has(agent))) continue;
     for (const leaf of mission.leaves.filter((leaf) => leaf.name === "search-area" && leaf.state === "running")) {
       const trails = fleet.trails.get(mission.id) ?? new Map<string, Point[]>();
       const [trail, position] = [trails.get(leaf.path) ?? [], moved.get(leaf.agent ?? "")];

@@ -52,6 +52,14 @@ test("an area that is drawn is searched", async ({ page, site }) => {
   await button(page, "Undo").click();
   await expect(page.getByRole("region", { name: "Plan" })).toContainText("would finish in");
   await button(page, "Delegate").click();
+  await expect(page.getByRole("link", { name: /Succeeded/ })).toBeVisible();
+  // What has been covered is green, and nothing else at the map's centre is.
+  const isGreen = (canvas: HTMLCanvasElement): boolean => {
+    const [x, y] = [canvas.width * 0.53, canvas.height * 0.48];
+    const { data = [] } = canvas.getContext("2d")?.getImageData(x, y, 8, 8) ?? {};
+    return [...data].some((green, at) => at % 4 === 1 && green > (data[at + 1] ?? 0) + 30);
+  };
+  await expect.poll(() => page.locator("canvas").evaluate(isGreen)).toBe(true);
   await page.getByRole("link", { name: /Succeeded/ }).click();
   await expect(page.getByRole("list", { name: "Tree" })).toContainText("search-area");
 });
@@ -131,6 +139,10 @@ test("the editor shows mistakes at their lines, previews and delegates", async (
   await expect(mistakes).toContainText(/Line 4.*duration/);
   await expect(button(page, "Delegate")).toBeDisabled();
 
+  const old = { name: "old.yaml", mimeType: "text/yaml", buffer: Buffer.from("label: på tur", "latin1") };
+  await page.getByLabel("Open a file").setInputFiles(old);
+  await expect(page.getByRole("status")).toContainText("old.yaml is not UTF-8");
+  await button(page, "Close").click();
   const saved = Buffer.from("\ufeffname: fly\r\nlabel: på tur\r\n", "utf16le");
   await page.getByLabel("Open a file").setInputFiles({ name: "task.yaml", mimeType: "text/yaml", buffer: saved });
   await expect(editor).toHaveValue("name: fly\nlabel: på tur\n");

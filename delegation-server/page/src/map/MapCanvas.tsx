@@ -47,7 +47,7 @@ function planCorners(): Point[] {
   return plan ? [fromMap(plan[1], plan[0], "indoor"), fromMap(plan[3], plan[2], "indoor")] : [];
 }
 
-/** Sets a map up in `holder`, and draws `latest()` on `surface` whenever it is new or moves. */
+/** Sets a map up in `holder`, and draws `latest()` on `surface` at each `redraw`, and for as long as anything moves. */
 function mount(holder: HTMLElement, surface: HTMLCanvasElement, frame: Frame, latest: () => Props & { scene: Scene }) {
   const isIndoor = frame === "indoor";
   const map = Leaflet.map(holder, {
@@ -86,11 +86,13 @@ function mount(holder: HTMLElement, surface: HTMLCanvasElement, frame: Frame, la
     latest().onPick?.(placeOf(isIndoor ? at : at.wrap()), near.sort((a, b) => gap(a) - gap(b))[0]?.name);
   };
 
-  let [drawn, moves, animation] = [undefined as unknown, false, 0];
+  let animation = 0;
+  const redraw = (): void => {
+    animation ||= requestAnimationFrame(draw);
+  };
   const draw = (): void => {
-    animation = requestAnimationFrame(draw);
     const [pen, props] = [surface.getContext("2d"), latest()];
-    if (!pen || (drawn === props && !moves)) return;
+    if (!pen) return;
     follow();
     const [size, corner, ratio] = [map.getSize(), map.getPixelBounds().getTopLeft(), devicePixelRatio];
     const [width, height] = [Math.round(size.x * ratio), Math.round(size.y * ratio)];
@@ -98,7 +100,8 @@ function mount(holder: HTMLElement, surface: HTMLCanvasElement, frame: Frame, la
     pen.setTransform(ratio, 0, 0, ratio, 0, 0);
     const project = (point: Point): Leaflet.Point => map.project(toMap(point)).subtract(corner);
     const canvas = { pen, size, project, centre: placeOf(map.getCenter()), origin: hasGrid ? origin : undefined };
-    [drawn, moves] = [props, paint(canvas, props.scene, props.draft, props.selected)];
+    animation = 0;
+    if (paint(canvas, props.scene, props.draft, props.selected)) redraw();
   };
   const resizing = new ResizeObserver(() => {
     isFitting = true;
@@ -106,7 +109,8 @@ function mount(holder: HTMLElement, surface: HTMLCanvasElement, frame: Frame, la
     isFitting = false;
   });
   map.on("move zoom resize", () => {
-    [drawn, isHeld] = [undefined, isHeld || !isFitting];
+    isHeld ||= !isFitting;
+    redraw();
   });
   map.on("click", (event) => pick(event.latlng));
   map.on(
@@ -115,13 +119,13 @@ function mount(holder: HTMLElement, surface: HTMLCanvasElement, frame: Frame, la
   );
   resizing.observe(holder);
   fit();
-  draw();
+  redraw();
   const remove = (): void => {
     cancelAnimationFrame(animation);
     resizing.disconnect();
     map.remove();
   };
-  return { fit, remove };
+  return { fit, redraw, remove };
 }
 
 export function MapCanvas(props: Props): JSX.Element {
@@ -137,6 +141,7 @@ export function MapCanvas(props: Props): JSX.Element {
   const [holder, surface, latest] = [useRef<HTMLDivElement>(null), useRef<HTMLCanvasElement>(null), useRef(current)];
   const map = useRef<ReturnType<typeof mount> | undefined>(undefined);
   latest.current = current;
+  map.current?.redraw();
   useEffect(() => {
     if (holder.current && surface.current)
       map.current = mount(holder.current, surface.current, frame, () => latest.current);

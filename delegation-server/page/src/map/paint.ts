@@ -7,8 +7,9 @@ import type { Agent, Point } from "../types";
 import { advance } from "./geometry";
 import type { Area, Scene } from "./scene";
 
-/** With more agents than this in view they are drawn small, and without their names. */
+/** With more agents than this in view they are drawn small, with no names and only their next legs. */
 const CROWD = 60;
+const MAX_STOPS = 1000;
 
 export type Pixel = { x: number; y: number };
 
@@ -150,22 +151,31 @@ export function paint(canvas: Canvas, scene: Scene, draft?: Draft, selected?: st
     return place ? [{ agent, place, at: project(place) }] : [];
   });
   const visible = placed.filter(({ at }) => inView(at));
-  const stops = scene.stops.map(({ place, leaf }) => ({ leaf, at: project(place) })).filter(({ at }) => inView(at));
   const isCrowded = visible.length > CROWD;
+  const places = isCrowded ? [] : scene.stops;
+  const stops = places.map(({ place, leaf }) => ({ leaf, at: project(place) })).filter(({ at }) => inView(at));
 
   for (const each of scene.areas) area(canvas, each, colours, now, scene.areas.length <= CROWD);
-  const route = (points: Point[], isFaint: boolean): void => {
+  pen.setLineDash([6, 5]);
+  const routed =
+    placed.length > CROWD ? placed.filter((it) => it.agent.name === selected || (!isCrowded && inView(it.at))) : placed;
+  const routes = routed.map(({ agent, place }) => [place, ...(scene.routes.get(agent.name) ?? [])]);
+  for (const points of scene.paths.length > CROWD ? routes : [...routes, ...scene.paths]) {
     trace(canvas, points);
-    pen.setLineDash(isFaint ? [] : [6, 5]);
-    stroke(pen, colours.accent, isFaint ? 1 : 1.75, isFaint ? 0.18 : 0.8);
-    pen.setLineDash([]);
-  };
-  for (const path of scene.paths) route(path, isCrowded);
-  for (const { agent, place } of placed) {
-    const ahead = scene.routes.get(agent.name);
-    if (ahead) route([place, ...ahead], placed.length > CROWD && agent.name !== selected);
+    stroke(pen, colours.accent, 1.75, 0.8);
   }
-  for (const { leaf, at } of stops.length > 5 * CROWD ? [] : stops) {
+  pen.setLineDash([]);
+  if (isCrowded) {
+    pen.beginPath();
+    for (const { agent, at } of visible) {
+      const next = scene.routes.get(agent.name)?.[0];
+      const to = next ? project(next) : at;
+      pen.moveTo(at.x, at.y);
+      pen.lineTo(to.x, to.y);
+    }
+    stroke(pen, colours.accent, 1, 0.2);
+  }
+  for (const { leaf, at } of stops.slice(0, MAX_STOPS)) {
     circle(pen, at, 4);
     fill(pen, leaf.state === "succeeded" ? colours.good : colours.surface);
     stroke(pen, leaf.state === "succeeded" ? colours.good : colours.accent, 2);

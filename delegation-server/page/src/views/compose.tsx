@@ -62,7 +62,11 @@ function Page(): JSX.Element {
 
   const read = (file?: File): void => {
     const reader = new FileReader();
-    reader.onload = () => setText(`${reader.result}`);
+    reader.onload = () => {
+      const read = `${reader.result}`;
+      if (read.includes("\ufffd")) tell({ text: `${file?.name} is not UTF-8 text; save it as UTF-8.`, good: false });
+      else setText(read);
+    };
     reader.onerror = () => tell({ text: `${file?.name} cannot be read.`, good: false });
     if (file && file.size > MAX_BYTES) tell({ text: `${file.name} is larger than the limit of 4 MiB.`, good: false });
     else if (file) reader.readAsText(file);
