@@ -125,19 +125,21 @@ test("the page's size, and what it adds to an award", async ({ page, site }) => 
 });
 
 test("a fleet in motion", async ({ page, site }) => {
-  await site.server("--offer-window", "10s");
+  await site.server();
   await site.fleet("crowd", vehicles(AGENTS));
   // Each crosses its own patch for about a quarter of an hour, and turns every minute and a half.
-  const setOff = (at: number): Promise<string> => {
+  const setOff = async (at: number, tries = 5): Promise<string> => {
     const leg = (_: unknown, leg: number): object => ({
       name: "move-to",
       params: { waypoint: spot(at, 400, at + 2.4 * leg) },
     });
-    return site.accept({
+    const accepted = site.accept({
       name: "seq",
       common_params: { execunit: `/a${at}` },
       children: Array.from({ length: 10 }, leg),
     });
+    // An agent may be too slow to answer while the whole fleet sets off.
+    return tries > 1 ? accepted.catch(() => setOff(at, tries - 1)) : accepted;
   };
   for (let first = 1; first < AGENTS; first += 50) {
     await Promise.all(Array.from({ length: Math.min(50, AGENTS - first) }, (_, at) => setOff(first + at)));

@@ -1,7 +1,7 @@
 // What the page knows of the fleet, and the hook through which views follow it.
 
 import { useEffect, useState } from "preact/hooks";
-import { advance } from "./map/geometry";
+import { abreast, advance } from "./map/geometry";
 import type { Agent, Mission, Point, Session, Track, Update } from "./types";
 
 /** The most ended missions that are kept as they come in. */
@@ -116,12 +116,12 @@ export function apply(update: Update, isSnapshot: boolean): void {
     );
     fleet.missions.set(event.id, { ...event, leaves: [...leaves.values()], heard: now });
   }
+  extendTrails(update.tracks);
   for (const track of update.tracks) {
     const [east, north] = track.velocity;
     const heading = east || north ? Math.atan2(east, north) : fleet.tracks.get(track.name)?.heading;
     fleet.tracks.set(track.name, { ...track, heading, at: now - track.age_s * 1000 });
   }
-  extendTrails(update.tracks);
   if (update.missions.some((mission) => mission.ended)) forgetOldMissions();
   changed();
 }
@@ -133,7 +133,11 @@ function extendTrails(tracks: Track[]): void {
     for (const leaf of mission.leaves.filter((leaf) => leaf.name === "search-area" && leaf.state === "running")) {
       const trails = fleet.trails.get(mission.id) ?? new Map<string, Point[]>();
       const [trail, position] = [trails.get(leaf.path) ?? [], moved.get(leaf.agent ?? "")];
-      if (position && trail.length < MAX_TRAIL) trail.push(position);
+      if (!position || trail.length >= MAX_TRAIL) continue;
+      // A turn is reported a little past its corner. Cutting the corner would show a gap between two lanes.
+      const before = trail.length > 0 ? fleet.tracks.get(leaf.agent ?? "") : undefined;
+      if (before) trail.push(abreast(before.position, before.velocity, position));
+      trail.push(position);
       fleet.trails.set(mission.id, trails.set(leaf.path, trail));
     }
   }

@@ -13,6 +13,9 @@ import type { Agent, Mission } from "../src/types";
 const PROGRAMS = resolve(import.meta.dirname, "../../..", process.env.AGENT_TK_BIN ?? "target/debug");
 const ENVIRONMENT = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("AGENT_TK_")));
 
+/** Long enough that no agent misses an auction on a loaded machine. */
+const WINDOW = ["--offer-window", "5s"];
+
 async function freePorts(count: number): Promise<number[]> {
   const holders = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
   await Promise.all(holders.map((holder) => once(holder, "listening")));
@@ -78,7 +81,7 @@ export class Site {
     if (!this.url) await this.choosePorts();
     const broker = this.hasMosquitto ? ["--broker", this.broker] : ["--listen", new URL(this.broker).host];
     const addresses = ["--http", new URL(this.url).host, ...broker];
-    return this.start("agent-tk-delegation-server", [...addresses, ...options], "taking tasks");
+    return this.start("agent-tk-delegation-server", [...addresses, ...WINDOW, ...options], "taking tasks");
   }
 
   /** Starts a fleet, and waits until its agents are online. */

@@ -1,5 +1,6 @@
 //! The HTTP API, the event stream and the metrics. The page's tests are in `delegation-server/page/tests`.
 
+use crate::crew::WINDOW;
 use agent_tk::runtime::{Connection, Publication};
 use agent_tk_integration_tests::{PATIENCE, Port, Process, Site, until};
 use serde_json::{Value, json};
@@ -13,9 +14,9 @@ const READ: &str = "Authorization: Bearer may-only-look-0123";
 const FLEET: &str = "[[agent]]\nname = 'rover'\nposition = {x = 0, y = 0}\n[agent.vehicle]\nmax_speed = 10
 [[agent]]\nname = 'shed'\n[[agent.gpio]]\naction = 'lamp'\npin = 17\n";
 
-struct Web {
-    port: Port,
-    server: Process,
+pub struct Web {
+    pub port: Port,
+    pub server: Process,
 }
 
 #[derive(Debug)]
@@ -40,7 +41,7 @@ impl Answer {
 impl Web {
     async fn start(site: &Site, arguments: &[&str]) -> Self {
         let port = Port::reserve();
-        let server = site.server(&[&["--http", &port.address().to_string()], arguments].concat()).await;
+        let server = site.server(&[&["--http", &port.address().to_string()], &WINDOW, arguments].concat()).await;
         Self { port, server }
     }
 
@@ -71,6 +72,14 @@ impl Web {
 
     async fn post(&self, service: &str, body: Value) -> Answer {
         self.ask(&format!("POST /api/{service}"), &[], &body.to_string()).await
+    }
+
+    /// Waits until an agent's track has come, and its readings both when all are asked and when it is.
+    pub async fn hears(&self, agent: &str) {
+        next(&mut self.send("GET /api/events", &[], "").await, |it| it["tracks"][0]["name"] == agent).await;
+        let everyone = async || self.post("fleet/readings", json!({})).await.json();
+        until("the readings", everyone, |all| all["replies"][0]["agent"] == agent).await;
+        self.post(&format!("agents/{agent}/readings"), json!({})).await.expect(200, agent);
     }
 
     async fn metrics_show(&self, lines: &[&str]) -> String {
@@ -231,7 +240,8 @@ async fn streams_are_limited_and_unread_ones_hold_nothing_up() {
     }
     web.ask("GET /api/events", &[], "").await.expect(503, "limit of 32");
     // Together these events are more than a socket's buffers hold.
-    let wide = json!({"name": "seq", "children": vec![json!({"name": "fly", "label": "x".repeat(250)}); 2000]});
+    let leaves = vec![json!({"name": "noop", "label": "x".repeat(250)}); 2000];
+    let wide = json!({"name": "seq", "common_params": {"execunit": "/nobody"}, "children": leaves});
     for _ in 0..10 {
         web.post("delegate", json!({"task_description": wide})).await.expect(422, "rejected");
     }

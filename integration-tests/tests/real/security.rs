@@ -3,7 +3,7 @@
 use crate::crew::*;
 use agent_tk::Broker;
 use agent_tk::runtime::Publication;
-use agent_tk_integration_tests::{Listener, Mosquitto, Outcome, PATIENCE, Process, Site, until};
+use agent_tk_integration_tests::{Listener, Mosquitto, Outcome, PATIENCE, Port, Process, Site, until};
 use serde_json::{Value, json};
 use std::process::Command;
 
@@ -233,4 +233,16 @@ async fn the_access_rules_allow_the_addressed_auctions_of_a_large_fleet() {
     let mission = server.delegate(agent_tk::tst::action("mark")).await.unwrap();
     noted(&lan.site, &mission.id().to_string(), &["a marked"]).await;
     calls.next().await;
+}
+
+#[tokio::test]
+#[ignore = "needs Mosquitto and OpenSSL 3"]
+async fn the_shipped_rules_let_the_dashboard_hear_agents() {
+    let (lan, port) = (Lan::start(false).await, Port::reserve());
+    let mut server = lan.site.server_command(&["--http", &port.address().to_string()]);
+    let web = crate::http::Web { server: lan.spawn(log_in(&mut server, SERVER, SECRET)), port };
+    let fleet = "[[agent]]\nname = 'a'\nposition = {x = 0, y = 0}\n[[agent.gpio]]\naction = 'lamp'\npin = 17";
+    let _agent = lan.spawn(log_in(lan.site.fleet_command("a", fleet).arg("--simulate"), "a", SECRET));
+    web.server.logs("taking tasks").await;
+    web.hears("a").await;
 }

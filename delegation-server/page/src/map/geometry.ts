@@ -40,3 +40,14 @@ export function advance(point: Point, [east, north, up]: [number, number, number
     altitude: point.altitude + up * seconds,
   };
 }
+
+/** The point nearest to `point` on the course that leads from `start` at `velocity`. */
+export function abreast(start: Point, velocity: [number, number, number], point: Point): Point {
+  const offset = (to: Point): [number, number] => {
+    const [[north, east], [fromNorth, fromEast]] = [toMap(to), toMap(start)];
+    return [north - fromNorth, (east - fromEast) * ("x" in start ? 1 : Math.cos((fromNorth * Math.PI) / 180))];
+  };
+  const [step, gap] = [offset(advance(start, velocity, 1)), offset(point)];
+  const seconds = (step[0] * gap[0] + step[1] * gap[1]) / (step[0] ** 2 + step[1] ** 2);
+  return seconds > 0 ? advance(start, velocity, seconds) : start;
+}
