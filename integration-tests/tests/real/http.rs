@@ -242,9 +242,11 @@ async fn streams_are_limited_and_unread_ones_hold_nothing_up() {
     // Together these events are more than a socket's buffers hold.
     let leaves = vec![json!({"name": "noop", "label": "x".repeat(250)}); 2000];
     let wide = json!({"name": "seq", "common_params": {"execunit": "/nobody"}, "children": leaves});
+    let (request, mut waiting) = (json!({"task_description": wide}).to_string(), Vec::new());
     for _ in 0..10 {
-        web.post("delegate", json!({"task_description": wide})).await.expect(422, "rejected");
+        waiting.push(web.send("POST /api/delegate", &[], &request).await);
     }
+    web.metrics_show(&[r#"missions_ended_total{state="rejected"} 10"#]).await;
     assert_eq!(site.finish(drive(1.0)).await["state"], "succeeded");
     drop(streams);
     web.metrics_show(&["event_streams 0"]).await;

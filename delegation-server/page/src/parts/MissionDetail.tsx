@@ -47,6 +47,8 @@ export function MissionDetail({ id }: { id: string }): JSX.Element {
   const fleet = useFleet();
   const [reply, setReply] = useState<Answer<Mission>>();
   const live = fleet.missions.get(reply?.id ?? id);
+  // Another shard's mission is not in the stream, so it is asked for every second.
+  const second = !live && reply?.ended === false && Math.floor(performance.now() / 1000);
   // Events carry no branches, and a mission that ended before the stream began has no events.
   useEffect(() => {
     let wanted = true;
@@ -54,7 +56,7 @@ export function MissionDetail({ id }: { id: string }): JSX.Element {
     return () => {
       wanted = false;
     };
-  }, [id, fleet.epoch, live?.ended, live?.leaves.length]);
+  }, [id, fleet.epoch, live?.ended, live?.leaves.length, second]);
   const stored = recordOf(reply);
   if (!stored) return <Empty title={reply ? "No such mission" : "Loading…"}>{reply?.message}</Empty>;
   const mission = live && !stored.ended ? { ...live, branches: stored.branches } : stored;
