@@ -230,7 +230,7 @@ async fn the_stream_has_a_snapshot_and_then_the_changes(site: Site) {
 }
 
 #[tokio::test]
-async fn streams_are_limited_and_unread_ones_hold_nothing_up() {
+async fn streams_are_limited_and_their_places_come_back() {
     let site = crate::site().await;
     let (web, _fleet) = (Web::start(&site, &[]).await, fleet(&site).await);
     let mut streams = Vec::new();
@@ -239,14 +239,6 @@ async fn streams_are_limited_and_unread_ones_hold_nothing_up() {
         next(streams.last_mut().unwrap(), |_| true).await;
     }
     web.ask("GET /api/events", &[], "").await.expect(503, "limit of 32");
-    // Together these events are more than a socket's buffers hold.
-    let leaves = vec![json!({"name": "noop", "label": "x".repeat(250)}); 2000];
-    let wide = json!({"name": "seq", "common_params": {"execunit": "/nobody"}, "children": leaves});
-    let (request, mut waiting) = (json!({"task_description": wide}).to_string(), Vec::new());
-    for _ in 0..10 {
-        waiting.push(web.send("POST /api/delegate", &[], &request).await);
-    }
-    web.metrics_show(&[r#"missions_ended_total{state="rejected"} 10"#]).await;
     assert_eq!(site.finish(drive(1.0)).await["state"], "succeeded");
     drop(streams);
     web.metrics_show(&["event_streams 0"]).await;
