@@ -96,6 +96,13 @@ async fn retained_messages_run_nothing(site: Site) {
     let later = site.finish(leaf("mark")).await;
     assert_eq!(offers.json_on("delegation/send_offer").await["task_uuid"], later["id"]);
     assert!(notes(&site, &id).is_empty());
+    // A cluster outlives the test.
+    for topic in ["delegation/send_cfp", "delegation/send_proposal_acceptance"] {
+        let mut message = Publication::new(topic, "");
+        message.retain = true;
+        offers.publish(message);
+    }
+    offers.settled().await;
 }
 
 #[tokio::test]
