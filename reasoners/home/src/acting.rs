@@ -206,7 +206,7 @@ impl House {
         if Some(&act.request.function) == self.home.notify.as_ref() {
             return Ok(());
         }
-        self.notify(&format!("{} asks. {}", act.requested_by, self.tell(act))).await
+        self.notify(&self.tell(act)).await
     }
 
     /// Tells the people: in the log, in the notices, and through the `notify` function.

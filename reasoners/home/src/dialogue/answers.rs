@@ -29,6 +29,13 @@ impl Names<'_> {
         }
         let wanted = state.and_then(|state| is_on(&state.into()));
         let (known, unknown): (Vec<&Reading>, Vec<_>) = found.iter().partition(|it| state_of(it).is_some());
+        let sentence = |reading: &Reading| {
+            let wording = self.home.devices().find(|it| it.name == reading.sensor).and_then(|it| it.kind.wording());
+            match wording.zip(state_of(reading)) {
+                Some(((_, states), on)) => format!("The {} is {}.", name(reading), states[usize::from(!on)]),
+                None => sentence(reading),
+            }
+        };
         let sentences: Vec<String> = match (state, wanted) {
             (Some(state), Some(wanted)) if known.len() > 1 => {
                 let so: Vec<String> =

@@ -7,8 +7,10 @@ use crate::function::Builtin;
 use crate::gate::Request;
 use crate::opinion::clip;
 use crate::records::TODOS;
+use agent_tk::tst::time;
 use jiff::Timestamp;
 use serde_json::Value;
+use std::time::Duration;
 
 /// "A, B and C".
 pub(super) fn list(items: &[String], last: &str) -> String {
@@ -34,7 +36,12 @@ impl House {
         };
         let (name, state) = (function.spoken(), word("state"));
         match function.builtin {
-            Some(Builtin::Remind) => format!("remind you in {}: {}", length(seconds("minutes", 60.0)), word("text")),
+            Some(Builtin::Remind) => {
+                let (now, delay) = (self.now(), time::seconds(seconds("minutes", 60.0) as f64));
+                // The delay has been rounded, and must not turn 17:00 into 16:59.
+                let late = if delay.as_secs() < 3600 { delay } else { delay + Duration::from_secs(1) };
+                format!("remind you {}: {}", self.moment(now.checked_add(late).unwrap_or(now)), word("text"))
+            }
             Some(Builtin::Timer) => format!("start a timer for {}", length(seconds("seconds", 1.0))),
             Some(Builtin::Todo) => format!("add to the to-do list: {}", word("text")),
             Some(Builtin::Experiment) => {
@@ -48,12 +55,16 @@ impl House {
             }
             None if request.params.is_empty() => format!("run the {name}"),
             None if request.params.len() == 1 && (state == "on" || state == "off") => {
-                format!("turn {state} the {name}")
+                let verbs = function.kind.wording().map_or(["turn on", "turn off"], |(verbs, _)| verbs);
+                format!("{} the {name}", verbs[usize::from(state == "off")])
             }
             None => {
-                let values: Vec<String> =
-                    request.params.iter().map(|(key, value)| format!("{} {}", clip(key, 40), plain(value))).collect();
-                format!("set the {name} to {}", list(&values, "and"))
+                let values: Vec<String> = request
+                    .params
+                    .iter()
+                    .map(|(key, value)| format!("{} to {}", clip(key, 40), plain(value)))
+                    .collect();
+                format!("set the {name}'s {}", list(&values, "and"))
             }
         }
     }

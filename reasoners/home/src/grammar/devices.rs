@@ -2,7 +2,7 @@
 //! with a "not", an "unless" or a second device is not understood, instead of being half obeyed.
 
 use super::vocabulary::{Kind, Tag, Verb};
-use super::words::Word;
+use super::words::{Word, before, starts};
 use super::{Intent, Lexicon, Setting, Target};
 use crate::function::number;
 use serde_json::Value;
@@ -23,6 +23,8 @@ struct Parts {
 
 pub(super) fn parse(mut words: &[Word], lexicon: &Lexicon, question_mark: bool) -> Option<Intent> {
     let mut tags = Vec::new();
+    // In "what is the thermostat set to", "set" is no command.
+    words = before(words, "set to|set at").filter(|_| starts(words, "what").is_some()).unwrap_or(words);
     while !words.is_empty() {
         let (tag, rest) = lexicon.tag(words, tags.is_empty())?;
         tags.push(tag);

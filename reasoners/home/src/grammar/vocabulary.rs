@@ -181,6 +181,15 @@ impl Kind {
         KINDS.iter().filter_map(|(one, ..)| one.split('|').next())
     }
 
+    /// Its own verbs and states for on and off, if it has them.
+    pub fn wording(self) -> Option<([&'static str; 2], [&'static str; 2])> {
+        match self.domain {
+            "lock" => Some((["lock", "unlock"], ["locked", "unlocked"])),
+            "cover" => Some((["open", "close"], ["open", "closed"])),
+            _ => None,
+        }
+    }
+
     pub fn noun(self) -> &'static str {
         let found = KINDS.iter().position(|(.., domain, class)| (*domain, *class) == (self.domain, self.class));
         found.and_then(|at| Self::all().nth(at)).unwrap_or("device")

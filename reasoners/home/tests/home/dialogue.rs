@@ -73,6 +73,10 @@ async fn names_and_answers_come_from_the_knowledge_base() {
     assert_eq!(bench.say("how warm is the study").await["reply"], "The office temperature is 27.46 °C.");
     assert_eq!(bench.say("what's the CO2 level upstairs?").await["reply"], "The office co2 is 880 ppm.");
     assert_eq!(bench.say("is the windmill off?").await["reply"], "The office fan is on.");
+    bench.measure("front-door", "state", "off", "").await;
+    assert_eq!(bench.say("is the front door locked").await["reply"], "The front door is unlocked.");
+    bench.measure("thermostat", "temperature", 21, "").await;
+    assert_eq!(bench.say("what is the thermostat set to").await["reply"], "The thermostat temperature is 21.");
     bench.measure("kitchen-light", "state", "off", "").await;
     bench.measure("office-light", "level", 0.4, "").await;
     assert_eq!(bench.say("which lights are on").await["reply"], "1 of the 2 is on: the office light.");
@@ -87,11 +91,10 @@ async fn timers_reminders_and_later_commands_wait_in_the_scheduler() {
         "I will turn off the office fan at 07:00 on Tuesday 3 March."
     );
     assert_eq!(bench.say("set the thermostat to 40 in ten minutes").await["success"], false);
-    for sentence in
-        ["set a tea timer for 30 minutes", "timer for 1 hour", "remind me at 2 pm to call Ada", "remind me to buy milk"]
-    {
+    for sentence in ["set a tea timer for 30 minutes", "timer for 1 hour", "remind me to buy milk"] {
         assert_eq!(bench.say(sentence).await["success"], true, "{sentence}");
     }
+    assert_eq!(bench.say("remind me at 2 pm to call Ada").await["reply"], "I would remind you at 14:00: call Ada.");
     let status = bench.status().await;
     assert_eq!(column(&status["agenda"], "kind"), ["timer", "timer", "reminder", "command", "command"]);
     assert_eq!(
@@ -122,7 +125,7 @@ async fn a_model_takes_only_what_the_grammar_cannot_and_its_claims_are_not_repea
     bench.say("turn on the kitchen light").await;
     assert!(endpoint.asked().is_empty());
     let turn = bench.say("it is stuffy in here").await;
-    assert_eq!(turn["reply"], "I would turn on the office fan. I will not turn off the front door: it is forbidden.");
+    assert_eq!(turn["reply"], "I would turn on the office fan. I will not unlock the front door: it is forbidden.");
     assert_eq!(leaf(&turn).0, "office-fan");
 }
 
