@@ -17,8 +17,8 @@ const SLOT_BITS: u32 = 24;
 pub struct Element(pub u64);
 
 impl Element {
-    pub(super) fn new(serial: u64, slot: u32) -> Self {
-        Self(serial << SLOT_BITS | u64::from(slot))
+    pub(super) const fn new(serial: u64, slot: u32) -> Self {
+        Self(serial << SLOT_BITS | slot as u64)
     }
 
     pub(super) fn slot(self) -> u32 {

@@ -11,13 +11,27 @@ use crate::runtime::Shelf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 const PAGE_SLOTS: usize = 64;
 const INLINE_BYTES: usize = 256;
 
-/// An element's id, kind, whether it is a variable, its ends' slots, its time and the rest.
-type Record<'a> = (u64, Kind, u8, u32, u32, f64, Option<Rest<'a>>);
+/// From one element's id to that of the next, if they were made in a row.
+const NEXT_ID: u64 = Element::new(1, 1).0;
+
+/// A page by columns, with small numbers for what is usual. sled needs several times a commit's size in memory.
+#[derive(Default, Serialize, Deserialize)]
+struct Page<'a> {
+    /// Each id less the one before and [`NEXT_ID`], wrapping.
+    ids: Vec<i64>,
+    kinds: Vec<Kind>,
+    /// For each connector, how far its two ends lie before it.
+    ends: Vec<i32>,
+    /// The rest are by index in the page. An arc that has no time has that of the arc before.
+    variables: Vec<usize>,
+    times: BTreeMap<usize, f64>,
+    rests: BTreeMap<usize, Rest<'a>>,
+}
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -45,7 +59,7 @@ impl Unsaved {
     pub fn add(&mut self, graph: &Graph, steps: Vec<Undo>) {
         for step in steps {
             match step {
-                Undo::Created(slot) => self.touch(graph, slot, None),
+                Undo::Created(slots) => slots.for_each(|slot| self.touch(graph, slot, None)),
                 Undo::Changed(before) => self.touch(graph, Element(before.id).slot(), Some(&before)),
                 Undo::Erased(slots) => slots.iter().for_each(|it| self.touch(graph, Element(it.id).slot(), Some(it))),
                 Undo::Noted(note) => drop(self.notes.insert(note.0)),
@@ -68,8 +82,8 @@ impl Unsaved {
         };
         for page in std::mem::take(&mut self.pages) {
             let slots = graph.slots[page * PAGE_SLOTS..].iter().take(PAGE_SLOTS).filter(|slot| slot.id != 0);
-            let (key, records) = (format!("page/{page:05x}"), slots.map(record).collect::<Vec<_>>());
-            let mut write = if records.is_empty() { Write::delete(key) } else { Write::put(key, &records) };
+            let (key, records) = (format!("page/{page:05x}"), Page::of(slots));
+            let mut write = if records.ids.is_empty() { Write::delete(key) } else { Write::put(key, &records) };
             write.value.iter_mut().for_each(Vec::shrink_to_fit);
             writes.push(write);
         }
@@ -90,14 +104,44 @@ fn apart(slot: &Slot) -> Option<&Value> {
     slot.extra.as_ref().map(|extra| &extra.content).filter(large)
 }
 
-fn record(slot: &Slot) -> Record<'_> {
-    let rest = slot.extra.as_ref().map(|extra| Rest {
-        name: extra.name.as_deref().map(Cow::Borrowed),
-        content: (!extra.content.is_null() && apart(slot).is_none()).then_some(Cow::Borrowed(&extra.content)),
-        gauge: extra.reading.as_ref().map(|reading| Cow::Borrowed(&reading.0)),
-        reason: Cow::Borrowed(&extra.reason),
-    });
-    (slot.id, slot.kind, slot.variable.into(), slot.ends[0], slot.ends[1], slot.at, rest)
+impl<'a> Page<'a> {
+    fn of(slots: impl Iterator<Item = &'a Slot>) -> Self {
+        let (mut page, mut id, mut at) = (Self::default(), 0, 0.0);
+        for (index, slot) in slots.enumerate() {
+            page.ids.push(slot.id.wrapping_sub(std::mem::replace(&mut id, slot.id)).wrapping_sub(NEXT_ID) as i64);
+            page.kinds.push(slot.kind);
+            if slot.kind.is_connector() {
+                page.ends.extend(slot.ends.map(|end| Element(id).slot().wrapping_sub(end) as i32));
+            }
+            page.variables.extend(slot.variable.then_some(index));
+            if slot.kind == Kind::Arc && std::mem::replace(&mut at, slot.at) != slot.at {
+                page.times.insert(index, at);
+            }
+            if let Some(extra) = &slot.extra {
+                let is_inline = !extra.content.is_null() && apart(slot).is_none();
+                let rest = Rest {
+                    name: extra.name.as_deref().map(Cow::Borrowed),
+                    content: is_inline.then_some(Cow::Borrowed(&extra.content)),
+                    gauge: extra.reading.as_ref().map(|reading| Cow::Borrowed(&reading.0)),
+                    reason: Cow::Borrowed(&extra.reason),
+                };
+                page.rests.insert(index, rest);
+            }
+        }
+        page
+    }
+
+    fn slots(self) -> impl Iterator<Item = Slot> {
+        let Self { ids, kinds, ends, variables, times, mut rests } = self;
+        let (mut ends, mut id, mut at) = (ends.into_iter(), 0_u64, 0.0);
+        ids.into_iter().zip(kinds).enumerate().map(move |(index, (step, kind))| {
+            (id, at) = (id.wrapping_add(step as u64).wrapping_add(NEXT_ID), *times.get(&index).unwrap_or(&at));
+            let end = |_| kind.is_connector().then(|| ends.next()).flatten();
+            let ends = [0, 1].map(end).map(|back| back.map_or(0, |back| Element(id).slot().wrapping_sub(back as u32)));
+            let (variable, extra) = (variables.contains(&index), rests.remove(&index).map(extra));
+            Slot { id, at, kind, variable, ends, extra, ..Slot::default() }
+        })
+    }
 }
 
 fn extra(rest: Rest<'_>) -> Box<Extra> {
@@ -124,12 +168,11 @@ pub(super) fn read(shelf: &Shelf) -> Result<Graph, Error> {
         })
     }
     let mut graph = Graph::default();
-    for page in entries::<Vec<Record<'static>>>(shelf, "page/") {
-        for (id, kind, variable, source, target, at, rest) in page?.1 {
-            let slot = Element(id).slot();
+    for page in entries::<Page<'static>>(shelf, "page/") {
+        for element in page?.1.slots() {
+            let slot = Element(element.id).slot();
             graph.slots.resize_with(graph.slots.len().max(slot as usize + 1), Slot::default);
-            let (variable, ends, extra) = (variable != 0, [source, target], rest.map(extra));
-            *graph.at(slot) = Slot { id, at, kind, variable, ends, extra, ..Slot::default() };
+            *graph.at(slot) = element;
         }
     }
     for entry in entries::<Value>(shelf, "content/") {

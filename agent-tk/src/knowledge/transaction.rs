@@ -11,7 +11,7 @@ const MAX_NAME_BYTES: usize = 64 << 10;
 const MAX_CONTENT_BYTES: usize = 4 << 20;
 
 pub(super) enum Undo {
-    Created(u32),
+    Created(std::ops::Range<u32>),
     Changed(Box<Slot>),
     Erased(Box<[Slot]>),
     Noted(Box<(String, Option<Value>)>),
@@ -40,6 +40,12 @@ impl<'a> Transaction<'a> {
         self.events.append(&mut inner.events);
         self.removed.append(&mut inner.removed);
         Ok(result)
+    }
+
+    /// Makes room for this many more elements, which spares a large change the copying.
+    pub fn reserve(&mut self, elements: usize) {
+        self.graph.slots.reserve(elements.min(MAX_ELEMENTS));
+        self.events.reserve(elements.min(MAX_ELEMENTS));
     }
 
     /// The constant with this name, which is made if there is none.
@@ -195,7 +201,10 @@ impl<'a> Transaction<'a> {
         *graph.at(slot) = Slot { id: element.0, ..new };
         graph.join(slot);
         graph.index(slot, true);
-        self.undo.push(Undo::Created(slot));
+        match self.undo.last_mut() {
+            Some(Undo::Created(slots)) if slots.end == slot => slots.end += 1,
+            _ => self.undo.push(Undo::Created(slot..slot + 1)),
+        }
         Ok(element)
     }
 
@@ -241,11 +250,13 @@ impl Drop for Transaction<'_> {
         let erased = self.undo.iter().any(|step| matches!(step, Undo::Erased(_)));
         while let Some(step) = self.undo.pop() {
             match step {
-                Undo::Created(slot) => {
-                    self.graph.leave(slot);
-                    self.graph.index(slot, false);
-                    *self.graph.at(slot) = Slot::default();
-                    self.graph.vacant.push(slot);
+                Undo::Created(slots) => {
+                    for slot in slots.rev() {
+                        self.graph.leave(slot);
+                        self.graph.index(slot, false);
+                        *self.graph.at(slot) = Slot::default();
+                        self.graph.vacant.push(slot);
+                    }
                 }
                 Undo::Changed(before) => drop(self.replace(Element(before.id).slot(), *before)),
                 Undo::Erased(slots) => {

@@ -19,7 +19,7 @@ use tokio::sync::{OnceCell, mpsc};
 use tokio::time::{Instant, timeout_at};
 
 /// The agents' services that change nothing, and so are open to the read-only token.
-const READING: &[&str] = &["home", "readings"];
+const READING: &[&str] = &["home", "kb-query", "readings"];
 /// Topics under `agent-tk/` that are not services.
 const RESERVED: [&str; 3] = ["response", "track", "home-assistant"];
 

@@ -20,6 +20,8 @@ mod scs;
 mod service;
 mod settings;
 mod sharing;
+#[cfg(feature = "sparql")]
+mod sparql;
 mod template;
 mod vocabulary;
 
@@ -29,5 +31,11 @@ pub use schedule::{Entry, Job, Missed, Schedule, Scheduler, When};
 pub use scs::{Document, FileError, Mistake, export, read_files};
 pub use service::{Call, add};
 pub use settings::{Network, Settings};
+#[cfg(feature = "sparql")]
+pub use sparql::Sparql;
 pub use template::{Explanation, Limits, Matches, Template, explain, infer};
 pub use vocabulary::value;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/triggers.md")]
+struct Manual;

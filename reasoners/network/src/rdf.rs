@@ -13,13 +13,28 @@ pub(crate) fn iri(name: &str) -> String {
     format!("<urn:agent-tk:{}>", utf8_percent_encode(name, ESCAPED))
 }
 
-/// Every escape in a JSON string means the same in N-Triples and SPARQL.
+/// Every escape in a JSON string means the same in N-Triples and SPARQL. SPARQL may expand `\u` before it reads
+/// anything else, so a `u` after one of the text's own backslashes is escaped too.
+fn quoted(text: &str) -> String {
+    let part = |part: &str| {
+        let (first, rest) = part.split_at(usize::from(part.starts_with(['u', 'U'])));
+        (first.bytes().map(|letter| format!("\\u{letter:04X}")).collect::<String>(), Value::from(rest).to_string())
+    };
+    let (head, tail) = text.split_once('\\').unzip();
+    let mut quoted = Value::from(head.unwrap_or(text)).to_string();
+    for (letter, rest) in tail.into_iter().flat_map(|tail| tail.split('\\')).map(part) {
+        quoted.pop();
+        quoted += &format!("\\\\{letter}{}", &rest[1..]);
+    }
+    quoted
+}
+
 pub(crate) fn literal(content: &Value) -> String {
     match content {
-        Value::String(_) => content.to_string(),
+        Value::String(text) => quoted(text),
         Value::Bool(_) => format!("\"{content}\"^^<{XSD}boolean>"),
         Value::Number(number) => format!("\"{number}\"^^<{XSD}{}>", if number.is_f64() { "double" } else { "integer" }),
-        _ => format!("{}^^<{RDF}JSON>", Value::from(content.to_string())),
+        _ => format!("{}^^<{RDF}JSON>", quoted(&content.to_string())),
     }
 }
 

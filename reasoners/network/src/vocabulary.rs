@@ -131,5 +131,11 @@ pub(crate) fn text(value: &Value) -> String {
 
 /// A task or other document, which in SCs is most easily written as YAML or JSON text.
 pub(crate) fn document(value: Value) -> Result<Value, Error> {
-    Ok(value.as_str().map(agent_tk::tst::document::parse).transpose()?.unwrap_or(value))
+    use agent_tk::tst::document::parse;
+    Ok(match value.as_str().map(str::trim_start) {
+        // On one line YAML has braces, which without the marker would make it JSON.
+        Some(text) if text.starts_with(['{', '[']) => parse(text).or_else(|_| parse(&format!("--- {text}")))?,
+        Some(text) => parse(text)?,
+        None => value,
+    })
 }

@@ -4,6 +4,7 @@ import type { ComponentType } from "preact";
 import { agents } from "./agents";
 import { compose } from "./compose";
 import { home } from "./home";
+import { knowledge } from "./knowledge";
 import { map } from "./map";
 import { missions } from "./missions";
 import { rooms } from "./rooms";
@@ -26,4 +27,5 @@ export const views: [View, ...View[]] = [
   rooms,
   // Views of agents' own services follow.
   home,
+  knowledge,
 ];

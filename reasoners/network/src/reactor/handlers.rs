@@ -49,6 +49,10 @@ impl Handlers {
             };
             self.add(network, class.into(), Arc::new(handler))?;
         }
+        for (class, resolves) in [("command_cancel", false), ("command_resolve", true)] {
+            let agent = agent.clone();
+            self.add(network, class.into(), Arc::new(move |request| control(agent.clone(), request, resolves)))?;
+        }
         declare(network, DELEGATE, [("nrel_command", DELEGATE.into())])?;
         for dialect in &DIALECTS {
             for request in network.memberships(dialect.in_progress).map(|arc| arc.target).collect::<Vec<_>>() {
@@ -212,6 +216,19 @@ fn change_set(network: &mut Transaction<'_>, request: &Request, adds: bool) -> R
         network.connect(set, Kind::Member, element)?;
     }
     Ok(Answer::Done)
+}
+
+/// The server does not know the missions that this agent delegated, so an operator reaches them by a request.
+fn control(agent: Agent, request: Request, resolves: bool) -> Work<Answer> {
+    Box::pin(async move {
+        let record = match (&request.arguments[..], resolves) {
+            ([id], false) => agent.cancel(&text(id)).await?,
+            ([id, word], true) => agent.resolve(&text(id), serde_json::from_value(word.clone())?, None).await?,
+            (_, false) => return Err("it takes a mission's id".into()),
+            (_, true) => return Err("it takes a mission's id, and done, retry or fail".into()),
+        };
+        Ok(Answer::Value(record.state.to_string().into()))
+    })
 }
 
 /// The mission's id is on the disk before this starts, so after a crash it finds the same mission.

@@ -6,7 +6,7 @@ use serde_json::{Number, Value};
 const SPECIALS: &str = "[]\\*";
 
 pub(super) fn read(raw: &str) -> Result<Value, String> {
-    let text = unescape(&raw.replace("\r\n", "\n"), SPECIALS);
+    let text = unescape(&raw.replace("\r\n", "\n").replace('\r', "\n"), SPECIALS);
     let Some(typed) = text.strip_prefix("^\"") else { return Ok(text.into()) };
     let (kind, value) = (typed.trim_end().strip_suffix('"').and_then(|typed| typed.split_once(':')))
         .ok_or("a typed value is written as [^\"int: 5\"]")?;

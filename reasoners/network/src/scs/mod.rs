@@ -90,6 +90,7 @@ impl Document {
     /// Adds it to the network, and returns the elements that it mentions. A name that exists means that element.
     pub fn write(&self, network: &mut Transaction<'_>) -> Result<Vec<Element>, Error> {
         let mut elements: Vec<Element> = Vec::with_capacity(self.items.len());
+        network.reserve(self.items.len());
         for Item { kind, variable, ends, name, content } in &self.items {
             let known = name.as_ref().and_then(|name| network.find_as(name, *variable));
             let element = match (known, content) {

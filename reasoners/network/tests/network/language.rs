@@ -26,7 +26,7 @@ async fn each_short_form_means_its_long_form() {
         ("a | sc_edge_dcommon#..e | sc_node#b;; r | sc_edge_main#... | sc_edge_dcommon#..e", "a => r: b"),
         ("a ..> b; <~ c; -|> d; </ e; <=> f", "a ~> b;; c ~> a;; d <|- a;; e /> a;; a <=> f"),
         ("[x] => nrel_system_identifier: [n]", "n = [x];; n => nrel_system_identifier: [n]"),
-        ("\u{feff}a /* c */ -> // d\r\n\u{a0}[x\r\ny];;\r\n", "`a` -> [x\ny]"),
+        ("\u{feff}a /* c */ -> // d\r\n\u{a0}[x\r\ny\rz];;\r\n", "`a` -> [x\ny\nz]"),
         ("hall-light->[^\"UInt8: 5\"]", "`hall-light` -> [^\"json: 5\"]"),
     ] {
         let knowledge = network(short).await;
