@@ -133,7 +133,8 @@ impl<'a> Scanner<'a> {
 
 fn word_length(text: &str) -> usize {
     let ends = |&(index, c): &(usize, char)| match c {
-        '.' => text[index..].starts_with("..>"),
+        // `...>` is a nameless node that ends an ordered tuple.
+        '.' => text[index..].starts_with("..>") && !matches!(&text[..index], "." | "_."),
         '-' => index == 0 || !text[index + 1..].starts_with(char::is_alphanumeric),
         _ => c != '_' && !c.is_alphanumeric(),
     };

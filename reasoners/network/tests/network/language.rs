@@ -22,6 +22,7 @@ async fn each_short_form_means_its_long_form() {
         ("a -> b (* <- c (* -> d;; *);; *)", "a -> b;; c -> b;; c -> d"),
         ("a -> {b; r: c}", "a -> ..t;; ..t -> b; r: c;; ..t <- sc_node_tuple"),
         ("t = <a; b>", "rrel_1 -> @x = (t -> a);; @x => nrel_basic_sequence: (t -> b);; t <- sc_node_tuple"),
+        ("<a; ...>", "<a; ..x>"),
         ("s = [* a -> b;; *]", "s -> a; b; (a -> b);; s <- sc_node_struct"),
         ("a | sc_edge_dcommon#..e | sc_node#b;; r | sc_edge_main#... | sc_edge_dcommon#..e", "a => r: b"),
         ("a ..> b; <~ c; -|> d; </ e; <=> f", "a ~> b;; c ~> a;; d <|- a;; e /> a;; a <=> f"),
