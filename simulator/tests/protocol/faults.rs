@@ -30,6 +30,13 @@ fn no_seed_breaks_an_invariant_and_the_rare_branches_are_reached() {
 }
 
 #[test]
+fn the_seeds_that_reach_the_rarest_races_break_none() {
+    for seed in [1476, 3793, 5982, 8351, 14038, 48145] {
+        assert_eq!(faults::run(seed, None).violations, [], "seed {seed}");
+    }
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     let story = |seed| {
         let mut lines = Vec::new();

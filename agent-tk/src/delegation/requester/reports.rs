@@ -189,7 +189,12 @@ impl Requester {
     pub fn report(&mut self, agent: Name, report: Report, now: Duration) -> Result<(), String> {
         let (desk, key) = (&mut self.desk, (agent, report.journal));
         desk.outgoing.insert(key.clone());
-        let latest = desk.links.entry(key.clone()).or_default().hear(report.tick, now);
+        let link = desk.links.entry(key.clone()).or_default();
+        let latest = link.hear(report.tick, now);
+        // Also the lots that it leaves out: only an order makes the agent say that it does not have one.
+        if report.complete {
+            link.tell_all();
+        }
         for lot in report.lots {
             let id: Uuid = lot.mission.parse().map_err(|_| format!("a report of {} names no mission", key.0))?;
             let found = self

@@ -33,6 +33,10 @@ impl Link {
         }
         latest
     }
+
+    pub fn tell_all(&mut self) {
+        self.to_tell.extend(&self.lots);
+    }
 }
 
 impl Desk {
@@ -176,7 +180,7 @@ impl Requester {
                 lost.extend(link.lots.iter().copied());
             }
             if now >= link.heard + lease / 2 || link.tick.is_none() {
-                link.to_tell.extend(link.lots.iter().copied());
+                link.tell_all();
                 desk.outgoing.insert(key.clone());
             }
         }
