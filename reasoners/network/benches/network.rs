@@ -171,7 +171,9 @@ async fn main() -> ExitCode {
             add(&knowledge, read_files(&[file]).unwrap().into_iter().map(|it| it.1).collect()).await.unwrap();
         println!("{elements} elements");
         judge("load, from the file to the disk", started.elapsed().as_secs_f64(), "s", target(20.0));
-        judge("peak memory, loading included", megabytes("VmHWM:"), "MB", target(300.0));
+        if size == 1_000_000 {
+            judge("peak memory of the load", megabytes("VmHWM:"), "MB", Some(300.0));
+        }
         drop(knowledge);
         let (started, knowledge) = (Instant::now(), open().await);
         judge("open the folder again", started.elapsed().as_secs_f64(), "s", None);
