@@ -34,6 +34,8 @@ pub enum Input {
     Observed(State),
     /// This fact now has a value.
     FactKnown(FactKey),
+    /// The same for all that are stored, at the start.
+    FactsKnown(Vec<FactKey>),
     /// Stop in order, and end with [`Effect::Exit`].
     ShutDown,
 }

@@ -187,6 +187,7 @@ impl Node {
             (Input::Progress(id, fraction), Some(it)) => it.queue.progress(id, fraction),
             (Input::Observed(state), Some(it)) => it.state = state,
             (Input::FactKnown(fact), Some(it)) => it.learn(fact),
+            (Input::FactsKnown(facts), Some(it)) => facts.into_iter().for_each(|fact| it.learn(fact)),
             (Input::ShutDown, contractor) if !std::mem::replace(&mut self.closing, true) => {
                 contractor.iter_mut().for_each(|contractor| contractor.close(now));
             }

@@ -129,6 +129,16 @@ impl Knowledge {
         self.backend.query(pattern).await
     }
 
+    /// The keys of all facts. A network may have too many to hold them whole at once.
+    pub(crate) async fn keys(&self) -> Result<Vec<FactKey>, Error> {
+        Ok(match &self.local {
+            Some(local) => {
+                local.read(|graph| graph.elements().filter_map(|arc| graph.fact(arc)?.key()).collect()).await
+            }
+            None => self.query(&Pattern::default()).await?.iter().filter_map(Fact::key).collect(),
+        })
+    }
+
     /// The latest fact with this subject and relation.
     pub async fn get(&self, key: &FactKey) -> Result<Option<Fact>, Error> {
         Ok(self.query(&Pattern::of(key)).await?.pop())

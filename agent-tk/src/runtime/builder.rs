@@ -4,7 +4,6 @@ use super::agent::{Agent, Shared};
 use super::driver::{Command, Driver, publication};
 use super::{Broker, Connection, Host, tracking, wall_clock};
 use crate::delegation::{Boot, Config, Input, Node};
-use crate::knowledge::Pattern;
 use crate::{Error, FactKey, Knowledge, LiveState, Name, Platform, Platforms, Point, Settings, State};
 use serde_json::Value;
 use std::{path::PathBuf, sync::Arc};
@@ -154,7 +153,7 @@ impl AgentBuilder {
         }
         let tell = commands.clone();
         let observer = move |key| drop(tell.send(Command::Input(Box::new(Input::FactKnown(key)))));
-        knowledge.query(&Pattern::default()).await?.iter().filter_map(|fact| fact.key()).for_each(&observer);
+        let _ = commands.send(Command::Input(Box::new(Input::FactsKnown(knowledge.keys().await?))));
         knowledge.observer = Some(Arc::new(observer));
 
         let adapters = tokio::runtime::Handle::current();
