@@ -16,7 +16,7 @@ pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, Invalid> {
     }
 }
 
-/// Reads JSON if the text starts with `{` or `[`, else YAML. A key given twice is an error.
+/// Reads JSON if the text starts with `[`, or with `{` and no bare key, else YAML. A key given twice is an error.
 pub fn parse(text: &str) -> Result<Value, Invalid> {
     if text.len() > MAX_BYTES {
         return Err(Invalid::at("", "larger than the limit of 4 MiB"));
@@ -50,7 +50,8 @@ pub fn line_of(text: &str, pointer: &str) -> Option<usize> {
 }
 
 fn is_json(text: &str) -> bool {
-    text.trim_start().starts_with(['{', '['])
+    let is_bare_key = |rest: &str| rest.trim_start().starts_with(|c: char| c.is_ascii_alphabetic());
+    text.trim_start().starts_with('[') || text.trim_start().strip_prefix('{').is_some_and(|rest| !is_bare_key(rest))
 }
 
 fn yaml_options() -> serde_saphyr::Options {
@@ -86,7 +87,7 @@ fn yaml_error(error: serde_saphyr::Error) -> Invalid {
     }
     let message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-    Invalid::syntax(format!("not valid YAML: {cause}"), position)
+    Invalid::syntax(format!("not valid YAML or JSON: {cause}"), position)
 }
 
 fn over_budget(breach: &serde_saphyr::budget::BudgetBreach) -> String {

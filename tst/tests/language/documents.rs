@@ -51,7 +51,8 @@ fn faults_in_yaml_have_lines() {
 #[test]
 fn syntax_errors_have_a_line_and_a_column() {
     assert_eq!(complaint("{\"name\": \"a\",\n}"), "line 2, column 1: not valid JSON: trailing comma");
-    assert!(complaint("{name: a}").contains("double quotes"));
+    assert!(complaint("{\"name\": \"a\", label: \"b\"}").contains("double quotes"));
+    assert_eq!(agent_tk_tst::document::parse("{name: a}"), Ok(serde_json::json!({"name": "a"})));
     assert!(complaint("name: a\nparams: [1\n").contains("not valid YAML"));
     assert_eq!(complaint(" \n"), "the document is empty");
     assert!(complaint("name: a\n---\nname: b\n").contains("document"));
