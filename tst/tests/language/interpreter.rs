@@ -230,7 +230,7 @@ fn built_in_leaves_go_to_the_caller_with_their_parameters() {
 }
 
 #[test]
-fn a_grown_conc_starts_its_new_children_unless_it_is_ending() {
+fn a_grown_conc_treats_its_new_children_as_if_it_had_always_had_them() {
     let grow = |script: &mut Script| {
         script.tree = tree(tst::conc(leaves(["a", "b"])));
         script.run.grow(script.tree.clone(), None, secs(1));
@@ -239,7 +239,7 @@ fn a_grown_conc_starts_its_new_children_unless_it_is_ending() {
     grow(going.says("start a"));
     going.says("start b").ok("a").says("").ok("b").says("Succeeded");
     grow(ending.cancel().says("start a, stop a"));
-    ending.says("").stopped("a").says("Stopped");
+    ending.says("start b, stop b").stopped("a").says("").stopped("b").says("Stopped");
 }
 
 #[test]
