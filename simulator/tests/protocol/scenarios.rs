@@ -151,6 +151,24 @@ fn messages_for_a_mission_do_not_grow_with_the_fleet() {
 }
 
 #[test]
+fn inviting_costs_a_scattered_goal_little_against_an_open_auction() {
+    let visit = |n: u32| {
+        format!(
+            "v{n}: {{x: {}, y: {}}}",
+            f64::from(n * 37 % 100) * 30.0 - 1500.0,
+            f64::from(n * 61 % 100) * 30.0 - 1500.0
+        )
+    };
+    let goal = format!("{{visit: {{{}}}}}", (0..20).map(visit).collect::<Vec<_>>().join(", "));
+    let text = format!(
+        "scale: 8\nspawn_distance: 2200\nplaces: [{{x: 0, y: 0}}]\nduration: 150\nmissions: [{{task: {goal}}}]"
+    );
+    let [invited, open] =
+        [32, 1000].map(|limit| run(&format!("{text}\nopen_auction_limit: {limit}")).completion_s.unwrap().max);
+    assert!(invited <= open * 1.05, "{invited} s against {open} s");
+}
+
+#[test]
 fn the_only_capable_agent_of_a_large_fleet_is_found_however_unlikely_it_looks() {
     // The 60 drones are nearer and faster, and all lack the range.
     let fleet = "scale: 1\nuavs_count_base: 60\nuavs_range: 10\nugvs_count_base: 1\nplaces: [{x: 0, y: 0}]\n";

@@ -145,10 +145,10 @@ impl Desk {
         let choosy = auction.declines.values().any(|refusal| refusal.busy).then_some(&*self.settings.policy);
         let mut likely = Vec::new();
         for (actions, lots) in &kinds {
-            // Lots that lie far apart have different neighbours, so up to `INVITED` of them each choose a share.
-            let count = INVITED.max((2 * lots.len()).min(MAX_INVITED)).max(auction.asked.len());
-            let samples = lots.iter().step_by(lots.len().div_ceil(INVITED));
-            let (share, mut chosen) = (count.div_ceil(samples.len()), BTreeSet::new());
+            // A plan ends with its worst-placed lot, so each lot chooses its own neighbours while the limit allows.
+            let count = INVITED.max((3 * lots.len()).min(MAX_INVITED)).max(auction.asked.len());
+            let samples = lots.iter().step_by(lots.len().div_ceil(MAX_INVITED / 2));
+            let (share, mut chosen) = (count / samples.len(), BTreeSet::new());
             for (index, &lot) in samples.enumerate() {
                 let place = places(&mission.head.tree, mission.split.lots[lot].node).map(|(entry, _)| entry);
                 let (team, asked, count) = (mission.head.team.as_ref(), &auction.asked, share * (index + 1));
