@@ -30,6 +30,13 @@ pub(super) struct Bidder {
     pub refusals: u32,
 }
 
+impl Bidder {
+    /// Whether it can do the call's lot number `column`. An offer with no figures for each lot is for them all.
+    pub fn offers(&self, column: usize) -> bool {
+        self.bid.as_ref().and_then(|bid| bid.lots.get(column)).is_none_or(|it| it.refusal.is_empty())
+    }
+}
+
 pub(super) enum Phase {
     Calling { closes: Duration, repeat: Option<Duration> },
     Planning(Sheet),
@@ -64,6 +71,11 @@ impl Auction {
         self.lots.binary_search(&lot).is_ok()
     }
 
+    /// Whether some agent has declined only for now.
+    pub fn has_busy(&self) -> bool {
+        self.declines.values().any(|refusal| refusal.busy)
+    }
+
     pub fn awaits(&self, agent: &Name, epoch: u64) -> bool {
         matches!(&self.phase, Phase::Awarding(awards) if awards.get(agent).is_some_and(|award| award.epoch == epoch))
     }
@@ -83,11 +95,8 @@ impl Auction {
 
     /// Whether every lot has an offer from someone who was invited. One stranger's offer suggests more to come.
     fn is_covered(&self) -> bool {
-        let offers = |bidder: &Bidder, lot: usize| {
-            bidder.bid.as_ref().and_then(|bid| bid.lots.get(lot)).is_none_or(|it| it.refusal.is_empty())
-        };
         let invited = || self.bidders.iter().filter(|(name, _)| self.asked.contains(*name));
-        (0..self.lots.len()).all(|lot| invited().any(|(_, bidder)| offers(bidder, lot)))
+        (0..self.lots.len()).all(|lot| invited().any(|(_, bidder)| bidder.offers(lot)))
     }
 }
 
@@ -240,7 +249,7 @@ impl Desk {
         // Nobody unknown can answer an addressed call, a team's or a recall, so there is no reason to sit out the window.
         let closed_circle =
             (auction.addressed || mission.head.team.is_some() || auction.recalls > 0) && auction.silent.is_empty();
-        let decided = auction.is_covered() || auction.declines.values().any(|refusal| refusal.busy) || closed_circle;
+        let decided = auction.is_covered() || auction.has_busy() || closed_circle;
         if now < closes && !(all_answered && decided) {
             if all_answered {
                 self.auctions.remove(&mission.head.id);

@@ -54,6 +54,7 @@ impl Peer {
         let Some(definitions) = self.definitions.as_ref().filter(|_| !presence.drained) else {
             return Prospect { kind, ..Prospect::default() };
         };
+        let queued = presence.queued.saturating_add(awards);
         Prospect {
             until: self.until.as_secs_f64(),
             free_at: (self.heard + time::seconds(presence.free_in)).as_secs_f64(),
@@ -61,8 +62,8 @@ impl Peer {
             place: place.map(|place| place.cartesian()).unwrap_or_default(),
             slowness: place.and(definitions.max_speed).filter(|speed| *speed > 1e-9).map_or(0.0, f64::recip),
             last_award: self.awards.back().map_or(0, |(epoch, _)| *epoch),
-            queued: presence.queued.saturating_add(awards),
-            full: presence.queued.saturating_add(awards) as usize >= definitions.max_queue,
+            queued,
+            full: queued as usize >= definitions.max_queue,
             kind,
         }
     }

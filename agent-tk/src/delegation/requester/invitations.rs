@@ -58,11 +58,12 @@ impl Desk {
 
     /// Calls again the agents that might have saved a new mission but did not answer, as under a burst they may not.
     pub fn recall(&mut self, mission: &mut Mission, batch: &mut Batch, now: Duration) -> bool {
-        let Some(auction) = mission.auction.as_ref().filter(|it| it.recalls < MAX_RECALLS) else { return false };
+        let would_reject = |it: &&Auction| !mission.status.accepted && !it.has_busy() && it.recalls < MAX_RECALLS;
+        let Some(auction) = mission.auction.as_ref().filter(would_reject) else { return false };
         let might = |peer: &Peer| peer.is_online(now) && auction.lots.iter().any(|&lot| peer.may_do(mission, lot));
         let lagging = auction.lagging.iter().filter(|name| self.directory.peers.get(*name).is_some_and(might));
         let lagging: BTreeMap<Name, bool> = lagging.map(|name| (name.clone(), true)).collect();
-        if lagging.is_empty() || mission.status.accepted || auction.declines.values().any(|refusal| refusal.busy) {
+        if lagging.is_empty() {
             return false;
         }
         mission.auction.iter_mut().for_each(|auction| auction.recalls += 1);
@@ -71,7 +72,7 @@ impl Desk {
 
     /// Whether some agents are busy, and the mission could be done once they are not.
     pub fn is_only_busy(&self, mission: &Mission, now: Duration) -> bool {
-        let Some(auction) = mission.auction.as_ref().filter(|it| it.declines.values().any(|it| it.busy)) else {
+        let Some(auction) = mission.auction.as_ref().filter(|it| it.has_busy()) else {
             return false;
         };
         let mut groups = BTreeMap::<usize, Vec<(usize, usize)>>::new();
@@ -79,9 +80,7 @@ impl Desk {
             groups.entry(mission.split.lots[lot].group).or_default().push((column, lot));
         }
         let could = |name: &Name, &(column, lot): &(usize, usize)| match auction.bidders.get(name) {
-            Some(bidder) => {
-                bidder.bid.as_ref().and_then(|bid| bid.lots.get(column)).is_none_or(|it| it.refusal.is_empty())
-            }
+            Some(bidder) => bidder.offers(column),
             None => {
                 let unrefused = auction.declines.get(name).is_none_or(|it| it.busy) || auction.lagging.contains(name);
                 unrefused && self.directory.peers.get(name).is_none_or(|peer| peer.may_do(mission, lot))
@@ -142,7 +141,7 @@ impl Desk {
                 _ => kinds.entry(mission.actions_of(lot).collect()).or_default().push(lot),
             }
         }
-        let choosy = auction.declines.values().any(|refusal| refusal.busy).then_some(&*self.settings.policy);
+        let choosy = auction.has_busy().then_some(&*self.settings.policy);
         let mut likely = Vec::new();
         for (actions, lots) in &kinds {
             // A plan ends with its worst-placed lot, so each lot chooses its own neighbours while the limit allows.
