@@ -1,11 +1,11 @@
 //! Calls the services from Rust.
 
-use crate::{EVENTS_TOPIC, TOPIC_ROOT};
+use crate::{EVENTS_TOPIC, TOPIC_ROOT, lock};
 use agent_tk::runtime::{Connection, Publication, Subscription};
 use agent_tk::{Broker, Uuid};
 use serde_json::{Value, json};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
@@ -47,10 +47,7 @@ impl Client {
         let callers = waiting.clone();
         let reader = tokio::spawn(async move {
             while let Some(reply) = replies.next().await {
-                let caller = callers
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .remove(&reply.correlation.unwrap_or_default());
+                let caller = lock(&callers).remove(&reply.correlation.unwrap_or_default());
                 caller
                     .into_iter()
                     .zip(serde_json::from_slice(&reply.payload).ok())
@@ -72,14 +69,14 @@ impl Client {
         let mut message = Publication::new(format!("{TOPIC_ROOT}{service}"), request.to_string());
         (message.acknowledged, message.response_topic, message.correlation) =
             (true, Some(self.inbox.clone()), Some(token.clone()));
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner).insert(token.clone(), caller);
+        lock(&self.waiting).insert(token.clone(), caller);
         let reply = async {
             self.connection.publish(message)?;
             let reply = tokio::time::timeout(patience, reply).await.ok().and_then(Result::ok);
             reply.ok_or_else(|| ClientError::NoServer(self.connection.broker().to_string()))
         };
         let reply = reply.await;
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner).remove(&token);
+        lock(&self.waiting).remove(&token);
         match reply? {
             reply if reply["unavailable"] == true => {
                 Err(ClientError::Unavailable(reply["message"].as_str().unwrap_or_default().into()))

@@ -20,3 +20,8 @@ pub use responder::{Protected, serve};
 pub const TOPIC_ROOT: &str = "delegation_server/";
 /// The topic of the events.
 pub const EVENTS_TOPIC: &str = "delegation_server/events";
+
+/// The maps behind these locks are whole after every step, so a panic elsewhere does not spoil them.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

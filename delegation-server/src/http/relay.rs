@@ -4,6 +4,7 @@
 
 use super::access::Access;
 use super::{Refusal, Server, Shared, api, reply};
+use crate::lock;
 use agent_tk::runtime::{Connection, Publication};
 use agent_tk::{Agent, Broker, Error, Name, Uuid};
 use axum::Extension;
@@ -13,7 +14,7 @@ use axum::{http::StatusCode, response::Response};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::{OnceCell, mpsc};
 use tokio::time::{Instant, timeout_at};
@@ -83,10 +84,6 @@ impl Relay {
         message.content_type = Some("application/json".into());
         connection.publish(message).map(|()| replies).map_err(|cause| unavailable(cause.to_string()))
     }
-}
-
-fn lock(calls: &Calls) -> MutexGuard<'_, HashMap<Vec<u8>, mpsc::Sender<Bytes>>> {
-    calls.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 async fn ask(

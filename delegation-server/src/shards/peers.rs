@@ -1,12 +1,12 @@
 //! How the servers hear of each other, and put requests to each other.
 
 use super::Shard;
-use crate::services;
+use crate::{lock, services};
 use agent_tk::runtime::Publication;
 use agent_tk::{Agent, Error, Uuid};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 
@@ -33,10 +33,6 @@ pub(crate) struct Peers {
     /// When each server was last heard, and in which life. At first all count as just heard.
     heard: Mutex<Vec<(Instant, Uuid)>>,
     calls: Mutex<HashMap<Vec<u8>, oneshot::Sender<Vec<u8>>>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Peers {
@@ -83,32 +79,27 @@ impl Peers {
         }
     }
 
+    fn hear_beat(&self, index: &str, payload: &[u8]) {
+        let Ok(Beat { shards, life }) = serde_json::from_slice(payload) else { return };
+        let mut heard = lock(&self.heard);
+        if shards != self.me.count {
+            tracing::warn!("a server runs as one of {shards} shards, and this one as {}; give all the same N", self.me);
+        } else if let Some(last) = index.parse().ok().and_then(|index: usize| heard.get_mut(index)) {
+            *last = (Instant::now(), life);
+        }
+    }
+
     fn take(self: &Arc<Self>, message: Publication) {
         let Some((index, last)) = message.topic.strip_prefix(TOPICS).and_then(|rest| rest.split_once('/')) else {
             return;
         };
-        match (last, serde_json::from_slice::<Beat>(&message.payload).ok().filter(|_| last == "alive")) {
-            (_, Some(Beat { shards, .. })) if shards != self.me.count => {
-                tracing::warn!(
-                    "a server runs as one of {shards} shards, and this one as {}; give all the same N",
-                    self.me
-                );
-            }
-            (_, Some(beat)) => {
-                let mut heard = lock(&self.heard);
-                index
-                    .parse()
-                    .ok()
-                    .and_then(|index: usize| heard.get_mut(index))
-                    .into_iter()
-                    .for_each(|it| *it = (Instant::now(), beat.life));
-            }
-            ("alive", None) => {}
-            ("reply", _) => {
+        match last {
+            "alive" => self.hear_beat(index, &message.payload),
+            "reply" => {
                 let caller = lock(&self.calls).remove(&message.correlation.unwrap_or_default());
                 caller.into_iter().for_each(|caller| drop(caller.send(message.payload.to_vec())));
             }
-            (service, _) => {
+            service => {
                 let is_peer = |to: &String| (0..self.me.count).any(|index| *to == format!("{TOPICS}{index}/reply"));
                 let Some(to) = message.response_topic.filter(is_peer) else { return };
                 let (agent, service) = (self.agent.clone(), service.to_owned());
