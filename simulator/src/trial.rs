@@ -4,7 +4,7 @@ use crate::World;
 use crate::faults::checkers::Checkers;
 use crate::world::{Happening, Pid, Reply};
 use agent_tk::delegation::{Request, Submission, Ticket};
-use agent_tk::{Agent, AgentBuilder, Error, MissionRecord, SERVER_NAME, Settings, Task, Uuid};
+use agent_tk::{Agent, AgentBuilder, Error, SERVER_NAME, Settings, Task, Uuid};
 use fastrand::Rng;
 use std::collections::BTreeMap;
 use std::{fmt::Arguments, time::Duration};
@@ -14,8 +14,8 @@ pub(crate) const SERVER: Pid = 0;
 /// Whoever watches a trial.
 pub(crate) trait Observer {
     fn see(&mut self, world: &World, time: Duration, pid: Pid, happening: &Happening);
-    /// A submission has its answer: a record, or why it was not taken.
-    fn answered(&mut self, _id: Uuid, _answer: Result<&MissionRecord, &str>) {}
+    /// The server did not take a submission.
+    fn refused(&mut self, _id: Uuid, _reason: &str) {}
     fn say(&mut self, _what: Arguments<'_>) {}
 }
 
@@ -90,11 +90,8 @@ impl<O: Observer> Trial<O> {
         let (replies, now) = (std::mem::take(&mut self.world.replies), self.world.now());
         self.unanswered.retain(|&id, waiting| {
             match waiting.tickets.iter().find_map(|ticket| replies.get(ticket)) {
-                Some(Reply::Mission(record)) => {
-                    self.acknowledged.extend(self.checked.then_some(id));
-                    self.observer.answered(id, Ok(record));
-                }
-                Some(Reply::Refused(cause)) => self.observer.answered(id, Err(cause)),
+                Some(Reply::Mission(_)) => self.acknowledged.extend(self.checked.then_some(id)),
+                Some(Reply::Refused(cause)) => self.observer.refused(id, cause),
                 _ if now >= waiting.asked + self.lease && self.world.is_up(SERVER) => {
                     waiting.asked = now;
                     waiting.tickets.push(self.world.request(SERVER, waiting.submission.clone().into()));

@@ -7,7 +7,7 @@ use crate::trial::{Observer, Trial};
 use crate::world::{Act, Happening, Pid};
 use agent_tk::delegation::LeafResult;
 use agent_tk::tst::run::TOLERANCE;
-use agent_tk::{Error, MissionRecord, Name, Uuid};
+use agent_tk::{Error, Name, Uuid};
 use agent_tk_platform_adapters::Vehicle;
 use agent_tk_platform_adapters::vehicle::Stage;
 use fastrand::Rng;
@@ -138,7 +138,7 @@ impl Observer for Watch {
         }
     }
 
-    fn answered(&mut self, id: Uuid, answer: Result<&MissionRecord, &str>) {
-        self.0.iter_mut().zip(answer.err()).for_each(|(tally, reason)| tally.refused(id, reason));
+    fn refused(&mut self, id: Uuid, reason: &str) {
+        self.0.iter_mut().for_each(|tally| tally.refused(id, reason));
     }
 }
