@@ -10,6 +10,7 @@ mod files;
 mod follow;
 mod geojson;
 mod home;
+mod inbox;
 mod kb;
 mod output;
 mod readings;

@@ -2,9 +2,9 @@
 
 use crate::output;
 use agent_tk::runtime::{Connection, Publication};
-use agent_tk::{Name, Uuid, tst::time};
+use agent_tk::{Name, tst::time};
 use agent_tk_delegation_server::process::BrokerOptions;
-use agent_tk_platform_adapters::readings::{Query, RESPONSE_ROOT, Reading, Reply, Resolution, TOPIC};
+use agent_tk_platform_adapters::readings::{Query, Reading, Reply, Resolution, TOPIC};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -117,8 +117,7 @@ async fn ask(options: &Options, mut query: Query) -> anyhow::Result<Vec<(String,
     (query.subject, query.relation, query.room) =
         (options.sensor.clone(), options.quantity.clone(), options.room.clone());
     let connection = Connection::open(&options.broker.broker()?).await?;
-    let inbox = format!("{RESPONSE_ROOT}{}", Uuid::new_v4().simple());
-    let mut replies = connection.subscribe(&[&inbox], false)?;
+    let (inbox, mut replies) = crate::inbox::open(&connection)?;
     let topic = options.agent.as_ref().map_or(TOPIC.into(), |agent| format!("{TOPIC}/{agent}"));
     let mut request = Publication::new(topic, serde_json::to_vec(&query)?);
     request.response_topic = Some(inbox);

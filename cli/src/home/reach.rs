@@ -2,10 +2,9 @@
 
 use crate::files::{self, InvalidFile};
 use agent_tk::runtime::{Connection, Publication};
-use agent_tk::{Action, Broker, Error, Knowledge, Uuid};
+use agent_tk::{Action, Broker, Error, Knowledge};
 use agent_tk_delegation_server::process::BrokerOptions;
 use agent_tk_home::{CALL_TOPIC, Home, House, Settings};
-use agent_tk_platform_adapters::readings::RESPONSE_ROOT;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -120,8 +119,7 @@ impl Reach {
 }
 
 async fn ask(connection: &Connection, agent: &str, call: &Value, patience: Duration) -> anyhow::Result<Option<Value>> {
-    let inbox = format!("{RESPONSE_ROOT}{}", Uuid::new_v4().simple());
-    let mut replies = connection.subscribe(&[&inbox], false)?;
+    let (inbox, mut replies) = crate::inbox::open(connection)?;
     let mut request = Publication::new(format!("{CALL_TOPIC}/{agent}"), call.to_string());
     request.response_topic = Some(inbox);
     connection.publish(request)?;

@@ -2,10 +2,9 @@
 
 use crate::output::plain;
 use agent_tk::runtime::{Connection, Publication, Subscription};
-use agent_tk::{Error, Host, Knowledge, Name, Uuid};
+use agent_tk::{Error, Host, Knowledge, Name};
 use agent_tk_delegation_server::process::BrokerOptions;
 use agent_tk_network::{Call, Document};
-use agent_tk_platform_adapters::readings::RESPONSE_ROOT;
 use anyhow::{Context, bail};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
@@ -127,8 +126,7 @@ impl Remote {
     /// Connects, and makes sure that the agent is there, so that a slow call is not taken for a missing agent.
     async fn find(options: &Options) -> anyhow::Result<Self> {
         let connection = Connection::open(&options.broker.broker()?).await?;
-        let inbox = format!("{RESPONSE_ROOT}{}", Uuid::new_v4().simple());
-        let (replies, agent) = (connection.subscribe(&[&inbox], false)?, options.agent.as_ref().map(Name::to_string));
+        let ((inbox, replies), agent) = (crate::inbox::open(&connection)?, options.agent.as_ref().map(Name::to_string));
         let (mut remote, mut found) = (Self { connection, inbox, replies, agent }, BTreeSet::new());
         remote.send(&Call::Summary {})?;
         let mut deadline = Instant::now() + GREETING.0;
