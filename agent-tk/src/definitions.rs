@@ -92,7 +92,7 @@ impl Action {
     /// An action that takes a second and the default resource, and is not repeatable.
     pub fn new(name: &str) -> Self {
         Self {
-            name: crate::tst::node_name(name),
+            name: crate::tst::internal::node_name(name),
             duration: Duration::from_secs(1),
             repeatable: false,
             resources: vec![DEFAULT_RESOURCE.into()],
@@ -135,6 +135,12 @@ impl Action {
     pub fn parameter(mut self, parameter: Parameter) -> Self {
         self.parameters.push(parameter);
         self
+    }
+
+    /// Says where the device is.
+    #[must_use]
+    pub fn room(self, room: impl Into<String>) -> Self {
+        Self { room: Some(room.into()), ..self }
     }
 
     /// Sets how long it may run before it counts as hung.
@@ -228,7 +234,7 @@ impl Parameter {
 
 /// A duration as a number of seconds.
 pub(crate) mod seconds {
-    pub use crate::tst::time::deserialize;
+    pub use crate::tst::internal::time::deserialize;
 
     pub fn serialize<S: serde::Serializer>(duration: &std::time::Duration, output: S) -> Result<S::Ok, S::Error> {
         output.serialize_f64(duration.as_secs_f64())

@@ -21,6 +21,7 @@ pub enum Error {
     Setup(String),
     /// The broker cannot be reached.
     #[error("cannot reach the MQTT broker at {broker}: {cause}")]
+    #[non_exhaustive]
     Broker {
         /// Its address, without credentials.
         broker: String,
@@ -29,6 +30,7 @@ pub enum Error {
     },
     /// The data folder cannot be used.
     #[error("the data folder {}: {cause}", path.display())]
+    #[non_exhaustive]
     Store {
         /// The folder.
         path: PathBuf,

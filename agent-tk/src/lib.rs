@@ -16,7 +16,7 @@
 //!     }
 //!
 //!     async fn execute(&self, leaf: &Leaf, context: &Context) -> Result<(), Failure> {
-//!         context.sleep(Duration::from_secs_f64(leaf.param("litres")?)).await
+//!         context.sleep(Duration::try_from_secs_f64(leaf.param("litres")?)?).await
 //!     }
 //! }
 //!
@@ -26,37 +26,73 @@
 //! println!("{}", mission.finished().await?.state);
 //! # Ok(()) }
 //! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Drive your own hardware | [`Platform`], [`Action`] and [`Context`] |
+//! | Run an agent, or many in one process | [`Agent::builder`] and [`Host`] |
+//! | Hand out work and follow it | [`Agent::delegate`], [`tst`] and [`MissionRecord`] |
+//! | Keep facts and readings | [`Knowledge`] |
+//! | Choose among offers in your own way | [`policy`] |
+//!
+//! The feature `tls`, which is on by default, adds `mqtts://`. What these pages show keeps working in every later
+//! release; what they leave out, such as the modules named `internal`, may change.
 
 mod decision;
-pub mod definitions;
-#[doc(hidden)]
-pub mod delegation;
+mod definitions;
+mod delegation;
 mod error;
 mod execution;
+#[doc(hidden)]
+pub mod internal;
 pub mod knowledge;
 mod mission;
-pub mod platform;
+mod platform;
 pub mod policy;
 mod resources;
-pub mod runtime;
-pub mod state;
+mod runtime;
+mod state;
 
-pub use agent_tk_proto::Name;
+pub mod mqtt {
+    //! The broker, for adapters whose devices speak MQTT. An adapter finds its agent's [`Connection`] in its
+    //! [`Surroundings`](crate::Surroundings).
+    //!
+    //! ```no_run
+    //! use agent_tk::mqtt::{Connection, Publication};
+    //!
+    //! # async fn example(connection: &Connection) -> Result<(), agent_tk::Error> {
+    //! let mut states = connection.subscribe(&["pump/state"], false)?;
+    //! connection.publish(Publication::new("pump/set", "on"))?;
+    //! while states.next().await.is_some_and(|state| state.payload != "on") {}
+    //! # Ok(()) }
+    //! ```
+
+    pub use crate::runtime::{Connection, Publication, Subscription};
+}
+
+#[doc(inline)]
+pub use agent_tk_proto::{BadName, Name};
+#[doc(inline)]
 pub use agent_tk_tst as tst;
+#[doc(no_inline)]
 pub use async_trait::async_trait;
-pub use definitions::{Action, Definitions, Parameter};
+pub use definitions::{Action, Parameter};
 pub use delegation::Settings;
 pub use error::Error;
 pub use knowledge::Knowledge;
-pub use mission::*;
-pub use platform::{Context, Failure, Platform, Platforms, Recovery, Surroundings, Travel};
+pub use mission::{
+    AgentRecord, Branch, Decline, LeafRecord, LeafState, MissionPage, MissionRecord, MissionState, Offer, Resolution,
+};
+pub use platform::{Context, Failure, Platform, Recovery, Surroundings, Travel};
 pub use runtime::{Agent, AgentBuilder, Broker, Delegation, Host, Mission};
 pub use state::{LiveState, State};
+#[doc(no_inline)]
 pub use tst::{FactKey, Leaf, Point, Task};
+#[doc(no_inline)]
 pub use uuid::Uuid;
 
-/// The name under which `agent-tk-delegation-server` delegates.
-pub const SERVER_NAME: &str = "agent-tk-delegation-server";
+use definitions::Definitions;
+use internal::{Platforms, SERVER_NAME};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/adapters.md")]

@@ -60,6 +60,7 @@ pub enum LeafState {
 /// An operator's word on leaves in doubt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Resolution {
     /// They were done.
     Done,

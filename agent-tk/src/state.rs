@@ -38,6 +38,7 @@ pub struct LiveState(watch::Sender<(State, Instant)>);
 
 impl LiveState {
     /// Starts with `state`.
+    #[doc(hidden)]
     pub fn new(state: State) -> Self {
         Self(watch::Sender::new((state, Instant::now())))
     }

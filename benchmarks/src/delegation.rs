@@ -2,7 +2,7 @@
 
 use crate::load::{self, WINDOW, agents, flood, logging_action, runs, to_the_end};
 use crate::{report::Report, usage};
-use agent_tk::runtime::{Connection, Publication};
+use agent_tk::mqtt::{Connection, Publication};
 use agent_tk_integration_tests::{BrokerKind, Programs, Site};
 use serde_json::json;
 use std::io::Write;

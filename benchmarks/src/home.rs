@@ -2,7 +2,7 @@
 
 use crate::report::Report;
 use agent_tk::knowledge::{Change, Gauge, Statement};
-use agent_tk::runtime::{Connection, Publication};
+use agent_tk::mqtt::{Connection, Publication};
 use agent_tk::{Agent, FactKey};
 use agent_tk_home::{CALL_TOPIC, Home, House, Settings};
 use agent_tk_integration_tests::{BrokerKind, PATIENCE, Process, Programs, Site};

@@ -18,13 +18,13 @@ pub(crate) struct Options {
 pub(crate) fn export(options: &Options) -> anyhow::Result<bool> {
     let Options { file, data_dir } = options;
     let count = if file == "-" {
-        Host::export(data_dir, BufWriter::new(std::io::stdout()))?
+        Host::backup(data_dir, BufWriter::new(std::io::stdout()))?
     } else {
         // An earlier backup under this name stays whole until the new one is.
         let unwritable = || format!("cannot write {}", file.display());
         let draft = tempfile::NamedTempFile::new_in(std::path::absolute(file)?.parent().unwrap_or(file))
             .with_context(unwritable)?;
-        let count = Host::export(data_dir, BufWriter::new(&draft))?;
+        let count = Host::backup(data_dir, BufWriter::new(&draft))?;
         draft.as_file().sync_all().with_context(unwritable)?;
         draft.persist(file).with_context(unwritable).map(|_| count)?
     };

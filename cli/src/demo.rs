@@ -1,7 +1,8 @@
 //! `agent-tk demo`: a broker, a server and a fleet in this process, and one mission.
 
 use crate::{delegate, follow, output, run, tables};
-use agent_tk::{Agent, Host, MissionRecord, MissionState, SERVER_NAME, Task, Uuid};
+use agent_tk::internal::SERVER_NAME;
+use agent_tk::{Agent, Host, MissionRecord, MissionState, Task, Uuid};
 use agent_tk_delegation_server::process::termination;
 use agent_tk_delegation_server::{Client, Protected, broker, http, serve};
 use agent_tk_platform_adapters::Fleet;

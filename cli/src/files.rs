@@ -2,8 +2,8 @@
 
 use crate::output::{self, plain};
 use agent_tk::Task;
-use agent_tk::tst::{Invalid, Split, TaskType, document};
-use agent_tk_delegation_server::process::read_file;
+use agent_tk::tst::internal::{Split, document};
+use agent_tk::tst::{Invalid, TaskType};
 use agent_tk_platform_adapters::Fleet;
 use serde_json::{Value, json};
 use std::fmt;
@@ -90,10 +90,8 @@ fn pasting_trace(text: &str) -> Option<(usize, &'static str)> {
 impl std::error::Error for InvalidFile {}
 
 pub(crate) fn text(path: &Path) -> Result<String, InvalidFile> {
-    let unreadable = |cause: String| InvalidFile::new(path, "", [(None, cause)]);
-    document::text(&read_file(path).map_err(unreadable)?)
-        .map(Into::into)
-        .map_err(|invalid| unreadable(invalid.to_string()))
+    agent_tk::internal::files::argument(path, agent_tk::tst::MAX_BYTES)
+        .map_err(|cause| InvalidFile::new(path, "", [(None, cause)]))
 }
 
 pub(crate) fn task(path: &Path) -> Result<Task, InvalidFile> {

@@ -3,7 +3,7 @@
 use crate::control::{PATIENCE, Remote, accepted};
 use crate::output::{self, plain, seconds};
 use crate::tables::{self, leaf_name, short_id};
-use agent_tk::runtime::Subscription;
+use agent_tk::mqtt::Subscription;
 use agent_tk::{LeafRecord, LeafState, MissionRecord, MissionState, Uuid};
 use agent_tk_delegation_server::Client;
 use indicatif::{ProgressBar, ProgressStyle};

@@ -10,7 +10,6 @@ mod files;
 mod follow;
 mod geojson;
 mod home;
-mod inbox;
 mod kb;
 mod output;
 mod readings;

@@ -1,14 +1,14 @@
 //! `agent-tk readings` and `agent-tk history`. They ask the agents, so they need no server.
 
 use crate::output;
-use agent_tk::runtime::{Connection, Publication};
-use agent_tk::{Name, tst::time};
+use agent_tk::mqtt::Connection;
+use agent_tk::{Name, tst::internal::time};
 use agent_tk_delegation_server::process::BrokerOptions;
 use agent_tk_platform_adapters::readings::{Query, Reading, Reply, Resolution, TOPIC};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use std::time::Duration;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
 /// How long the first answer may take.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -117,15 +117,13 @@ async fn ask(options: &Options, mut query: Query) -> anyhow::Result<Vec<(String,
     (query.subject, query.relation, query.room) =
         (options.sensor.clone(), options.quantity.clone(), options.room.clone());
     let connection = Connection::open(&options.broker.broker()?).await?;
-    let (inbox, mut replies) = crate::inbox::open(&connection)?;
+    let caller = agent_tk::internal::calls::Caller::of_agents(&connection)?;
     let topic = options.agent.as_ref().map_or(TOPIC.into(), |agent| format!("{TOPIC}/{agent}"));
-    let mut request = Publication::new(topic, serde_json::to_vec(&query)?);
-    request.response_topic = Some(inbox);
-    connection.publish(request)?;
+    let mut replies = caller.call(topic, serde_json::to_vec(&query)?)?;
     let (started, mut answered, mut found) = (Instant::now(), false, Vec::new());
     let mut deadline = started + PATIENCE.max(options.wait);
-    while let Ok(Some(message)) = timeout_at(deadline, replies.next()).await {
-        let Ok(reply) = serde_json::from_slice::<Reply>(&message.payload) else { continue };
+    while let Some(message) = replies.next_by(deadline).await {
+        let Ok(reply) = serde_json::from_slice::<Reply>(&message) else { continue };
         anyhow::ensure!(reply.success, "{}: {}", output::plain(&reply.agent), output::plain(&reply.message));
         answered = true;
         found.extend(reply.readings.into_iter().map(|reading| (reply.agent.clone(), reading)));

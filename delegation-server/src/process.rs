@@ -1,7 +1,7 @@
 //! What the two programs share: the broker's options, logging, and signals. It is not a stable interface.
 #![doc(hidden)]
 
-use agent_tk::tst::document;
+use agent_tk::internal::files;
 use agent_tk::{Broker, Error};
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -68,17 +68,8 @@ impl BrokerOptions {
     /// The user name and password, if they are given.
     pub fn credentials(&self) -> Result<Option<(String, String)>, Error> {
         let read = |path: &PathBuf| {
-            let unusable =
-                |cause: String| Error::Setup(format!("cannot read the password file {}: {cause}", path.display()));
-            let bytes = read_file(path).map_err(unusable)?;
-            Ok::<_, Error>(
-                document::text(&bytes)
-                    .map_err(|cause| unusable(cause.to_string()))?
-                    .lines()
-                    .next()
-                    .unwrap_or_default()
-                    .to_owned(),
-            )
+            files::secret(path)
+                .map_err(|cause| Error::Setup(format!("cannot read the password file {}: {cause}", path.display())))
         };
         let password =
             self.password_file.as_ref().map(read).transpose()?.or_else(|| std::env::var("AGENT_TK_PASSWORD").ok());
@@ -93,19 +84,6 @@ impl BrokerOptions {
             }
         }
     }
-}
-
-/// Reads a file, or stdin for `-`, of up to 4 MiB.
-pub fn read_file(path: &std::path::Path) -> Result<Vec<u8>, String> {
-    use std::io::Read;
-    let source: Box<dyn Read> = if path == "-" {
-        Box::new(std::io::stdin())
-    } else {
-        Box::new(std::fs::File::open(path).map_err(|cause| cause.to_string())?)
-    };
-    let (mut bytes, most) = (Vec::new(), agent_tk::tst::MAX_BYTES);
-    source.take(most as u64 + 1).read_to_end(&mut bytes).map_err(|cause| cause.to_string())?;
-    if bytes.len() > most { Err("it is larger than the limit of 4 MiB".into()) } else { Ok(bytes) }
 }
 
 /// Logs to stderr at the level in `AGENT_TK_LOG`, or else at `default`; as JSON if `AGENT_TK_LOG_FORMAT` is `json`.

@@ -5,8 +5,9 @@ use crate::process::{BrokerOptions, Level, start_logging, termination};
 use crate::responder::serve_among;
 use crate::shards::{Peers, Shard};
 use crate::{Protected, http};
-use agent_tk::tst::time::parse_duration;
-use agent_tk::{Agent, Broker, Error, Host, SERVER_NAME, Settings};
+use agent_tk::internal::SERVER_NAME;
+use agent_tk::tst::internal::time::parse_duration;
+use agent_tk::{Agent, Broker, Error, Host, Settings};
 use clap::Parser;
 use std::net::{SocketAddr, TcpStream};
 use std::{path::PathBuf, process::ExitCode, time::Duration};
@@ -66,7 +67,7 @@ fn between(least: f64, most: f64) -> impl Fn(&str) -> Result<Duration, String> +
 
 /// A mistyped filter would match nothing, and so protect nothing.
 fn filter(text: &str) -> Result<String, &'static str> {
-    let is_filter = agent_tk::runtime::Connection::is_filter(text);
+    let is_filter = agent_tk::mqtt::Connection::is_filter(text);
     is_filter.then(|| text.into()).ok_or("it is an MQTT topic filter, such as `plant/+/set` or `plant/#`")
 }
 

@@ -3,7 +3,7 @@
 use crate::services::{self, SERVICES};
 use crate::shards::{self, Peers};
 use crate::{EVENTS_TOPIC, TOPIC_ROOT};
-use agent_tk::runtime::{Connection, Publication};
+use agent_tk::mqtt::{Connection, Publication};
 use agent_tk::{Agent, Error, MissionRecord, MissionState};
 use std::sync::Arc;
 use tokio::sync::{Semaphore, broadcast::error::RecvError};

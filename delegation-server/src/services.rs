@@ -1,6 +1,7 @@
 //! The services: JSON in, JSON out. They know nothing of the transport.
 
-use agent_tk::tst::{MAX_BYTES, TaskType, document, nearest};
+use agent_tk::tst::internal::{document, nearest};
+use agent_tk::tst::{MAX_BYTES, TaskType};
 use agent_tk::{Agent, Delegation, Error, MissionRecord, MissionState, Name, Resolution, Task, Uuid};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{json, value::RawValue};
@@ -100,7 +101,7 @@ fn start(agent: &Agent, service: &str, payload: &[u8]) -> Result<Reply, String> 
                 .trim_start_matches('/')
                 .parse()
                 .map_err(|cause| format!("`agent`: {cause}"))?;
-            then(agent.drain(name, !request.optional("resume")?.unwrap_or(false)), |message| {
+            then(agent.drain(&name, !request.optional("resume")?.unwrap_or(false)), |message| {
                 write(true, json!({"message": message}))
             })
         }

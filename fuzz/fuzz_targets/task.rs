@@ -2,8 +2,9 @@
 
 #![no_main]
 
-use agent_tk_tst::run::{Outcome, Run, Step};
-use agent_tk_tst::{Errand, Split, Task, Tree, document};
+use agent_tk_tst::internal::run::{Outcome, Run, Step};
+use agent_tk_tst::{Errand, Task};
+use agent_tk_tst::internal::{Split, Tree, document};
 use std::time::Duration;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -22,7 +23,7 @@ fn exercise(task: &Task) {
         Tree::read(&lot.tree(tree).to_value(0), Duration::ZERO).expect("a lot is a valid tree");
     }
     for motion in tree.leaves(0).filter_map(|leaf| tree[leaf].motion()) {
-        if let Errand::Search(area) = &motion.errand {
+        if let Errand::SearchArea(area) = &motion.errand {
             let _ = area.sweep(area.square_metres().sqrt() / 4.0, &area.centre());
             assert_eq!(area.cut(&[1.0, 2.0]).len(), 2);
         }

@@ -1,7 +1,7 @@
 //! An MQTT client that knows nothing of agent-tk but topics.
 
 use crate::PATIENCE;
-use agent_tk::runtime::{Connection, Publication, Subscription};
+use agent_tk::mqtt::{Connection, Publication, Subscription};
 use agent_tk::{Broker, Uuid};
 use serde_json::Value;
 

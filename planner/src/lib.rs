@@ -2,6 +2,9 @@
 //!
 //! [`plan`] is a pure function: it has no clock and is bounded by iterations, so one seed gives one plan.
 //! Times are seconds from now and places are metres in one Cartesian frame.
+//!
+//! This crate serves `agent-tk`, and may change in any release.
+#![doc(hidden)]
 
 mod annealing;
 mod budget;

@@ -1,10 +1,10 @@
 //! Answers queries for an agent's readings and their history, over MQTT.
 //!
 //! A [`Query`] goes to `agent-tk/readings/AGENT`, or to [`TOPIC`] for every agent, with a Response Topic under
-//! [`RESPONSE_ROOT`]. Replies go nowhere else, so a query cannot make an agent command a device.
+//! `agent-tk/response/`. Replies go nowhere else, so a query cannot make an agent command a device.
 
+use agent_tk::internal::calls::Requests;
 use agent_tk::knowledge::{Fact, Pattern, Period, Sample, Summary};
-use agent_tk::runtime::Publication;
 use agent_tk::{Action, Context, Failure, Knowledge, Leaf, Platform, Surroundings, async_trait};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -12,8 +12,6 @@ use std::time::{Duration, Instant};
 
 /// The topic on which every agent with readings answers. Each also answers on this, `/` and its name.
 pub const TOPIC: &str = "agent-tk/readings";
-/// What every Response Topic starts with.
-pub const RESPONSE_ROOT: &str = "agent-tk/response/";
 
 const MAX_QUERY_BYTES: usize = 1024;
 /// The most samples and summaries in one reply.
@@ -122,30 +120,22 @@ impl Platform for Service {
 
     async fn serve(&self, agent: Surroundings) -> Result<(), Failure> {
         let name = agent.name();
-        let mut queries = agent.connection().subscribe(&[TOPIC.to_owned(), format!("{TOPIC}/{name}")], false)?;
+        let mut queries = Requests::to(agent.agent(), &[TOPIC.to_owned(), format!("{TOPIC}/{name}")])?;
         let (mut second, mut count, mut spent) = (Instant::now(), 0, Duration::ZERO);
-        while let Some(query) = queries.next().await {
+        while let Some((query, asker)) = queries.next().await {
             if second.elapsed() >= Duration::from_secs(1) {
                 (second, count, spent) = (Instant::now(), 0, Duration::ZERO);
             }
             // The excess is dropped: making it wait would hold up the connection that the protocol shares.
-            if count >= BUDGET.0 || spent >= BUDGET.1 || query.retain {
+            if count >= BUDGET.0 || spent >= BUDGET.1 {
                 continue;
             }
             count += 1;
-            let Some(topic) = query.response_topic.filter(|topic| topic.starts_with(RESPONSE_ROOT)) else {
-                tracing::warn!(agent = %name, "a query for readings needs a Response Topic under {RESPONSE_ROOT}");
-                continue;
-            };
             let (started, found) = (Instant::now(), find(&query.payload, agent.knowledge()).await);
             let message = found.as_ref().err().map(ToString::to_string).unwrap_or_default();
             let reply =
                 Reply { success: found.is_ok(), message, agent: name.to_string(), readings: found.unwrap_or_default() };
-            let mut reply = Publication::new(topic, serde_json::to_vec(&reply)?);
-            (reply.correlation, reply.content_type) = (query.correlation, Some("application/json".into()));
-            if let Err(cause) = agent.connection().publish(reply) {
-                tracing::warn!(agent = %name, "a query for readings was not answered: {cause}");
-            }
+            asker.reply(serde_json::to_vec(&reply)?);
             spent += started.elapsed();
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 #![cfg(feature = "fleet")]
 
-use agent_tk::delegation::Config;
+use agent_tk::internal::delegation::Config;
 use agent_tk::tst::{OnLeaseLoss, Task};
 use agent_tk::{Point, State};
 use agent_tk_platform_adapters::fleet::{Fleet, Hardware};

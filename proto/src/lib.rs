@@ -2,6 +2,9 @@
 //!
 //! The messages are generated from `schema/delegation.proto`. An [`Envelope`] pairs one with its route, and turns
 //! into a topic and a payload and back.
+//!
+//! The schema is kept from release to release. These Rust types are not: they serve `agent-tk`, and gain fields.
+#![doc(hidden)]
 
 mod envelope;
 mod json;

@@ -2,7 +2,8 @@
 
 use crate::World;
 use crate::world::Reply;
-use agent_tk::{Agent, AgentBuilder, Error, MissionRecord, SERVER_NAME, Settings, Task};
+use agent_tk::internal::SERVER_NAME;
+use agent_tk::{Agent, AgentBuilder, Error, MissionRecord, Settings, Task};
 use std::time::Duration;
 
 /// The most virtual time that a mission gets.

@@ -3,8 +3,9 @@
 use crate::World;
 use crate::faults::checkers::Checkers;
 use crate::world::{Happening, Pid, Reply};
-use agent_tk::delegation::{Request, Submission, Ticket};
-use agent_tk::{Agent, AgentBuilder, Error, SERVER_NAME, Settings, Task, Uuid};
+use agent_tk::internal::SERVER_NAME;
+use agent_tk::internal::delegation::{Request, Submission, Ticket};
+use agent_tk::{Agent, AgentBuilder, Error, Settings, Task, Uuid};
 use fastrand::Rng;
 use std::collections::BTreeMap;
 use std::{fmt::Arguments, time::Duration};

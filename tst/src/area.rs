@@ -113,6 +113,7 @@ impl Area {
 
     /// Cuts the area along its lanes into strips whose sizes are in proportion to `weights`. A strip of a concave
     /// area may be several pieces. An area that cannot be cut without losing some of it goes whole to the greatest weight.
+    #[doc(hidden)]
     pub fn cut(&self, weights: &[f64]) -> Vec<Vec<Area>> {
         let flat = self.flat();
         let ((left, right), (low, high)) = (flat.extent(|corner| corner.x), flat.extent(|corner| corner.y));

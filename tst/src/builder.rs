@@ -4,7 +4,18 @@ use crate::{Invalid, OnLeaseLoss, Point, Task};
 use serde_json::{Value, json};
 use std::time::Duration;
 
-/// A tree being built.
+/// A tree being built. The functions beside it make each kind of node.
+///
+/// ```
+/// use agent_tk_tst::{self as tst, Point};
+///
+/// let dry = tst::check("soil", "moisture").param("below", 30);
+/// let water = tst::when(dry, tst::action("water").param("litres", 2), None);
+/// let round = tst::seq([tst::move_to(Point::local(4.0, 0.0)).label("bed"), water]);
+/// let task = tst::finally(round, tst::go_home()).execunit("/cart").build()?;
+/// assert_eq!(task.leaves().count(), 3);
+/// # Ok::<(), tst::Invalid>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Builder(Value);

@@ -6,6 +6,7 @@ use std::fmt;
 
 /// Which fact: a subject and a relation, such as `soil` and `moisture`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub struct FactKey {
     /// What the fact is about.
     pub subject: String,
@@ -15,6 +16,7 @@ pub struct FactKey {
 
 impl FactKey {
     /// The relation of a fact that names none.
+    #[doc(hidden)]
     pub const DEFAULT_RELATION: &str = "value";
 
     /// The key of `subject`'s `relation`.

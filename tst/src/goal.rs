@@ -64,7 +64,7 @@ impl Goal {
         let root = with_children(tree, |children| {
             for (whole, &id) in std::mem::take(children).into_iter().zip(&tree[0].children) {
                 match tree[id].motion().map(|motion| &motion.errand) {
-                    Some(Errand::Search(area)) => children.extend(cut(area).iter().map(|piece| {
+                    Some(Errand::SearchArea(area)) => children.extend(cut(area).iter().map(|piece| {
                         let mut leaf = whole.clone();
                         leaf["params"]["area"] = json!(piece.corners());
                         leaf

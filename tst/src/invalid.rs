@@ -124,7 +124,9 @@ pub fn same_word(a: &str, b: &str) -> bool {
 /// An object being read, with its place. Keys match by [`same_word`], and `null` counts as absent.
 #[derive(Clone, Copy)]
 pub struct Fields<'a> {
+    /// Its entries.
     pub map: &'a Map<String, Value>,
+    /// Its JSON pointer.
     pub pointer: &'a str,
 }
 
@@ -151,10 +153,12 @@ impl<'a> Fields<'a> {
         child(self.pointer, self.entry(&[name]).map_or(name, |(key, _)| key))
     }
 
+    /// The value of the key `name`.
     pub fn get(&self, name: &str) -> Option<&'a Value> {
         self.entry(&[name]).map(|(_, value)| value)
     }
 
+    /// Reads the one of `names` that is given. A fault goes to `invalid`.
     pub fn optional<T>(
         &self,
         names: &[&str],
@@ -165,6 +169,7 @@ impl<'a> Fields<'a> {
         read(value).map_err(|message| invalid.add(&child(self.pointer, key), message)).ok()
     }
 
+    /// Like [`optional`](Self::optional), and it is a fault if none is given.
     pub fn required<T>(
         &self,
         names: &[&str],
@@ -202,10 +207,12 @@ impl<'a> Fields<'a> {
     }
 }
 
+/// An object.
 pub fn object(value: &Value) -> Result<&Map<String, Value>, String> {
     value.as_object().ok_or_else(|| format!("expected an object, found {}", quote(value)))
 }
 
+/// A list.
 pub fn list(value: &Value) -> Result<&[Value], String> {
     value.as_array().map(Vec::as_slice).ok_or_else(|| format!("expected a list, found {}", quote(value)))
 }
@@ -216,6 +223,7 @@ pub fn number(value: &Value) -> Result<f64, String> {
     read.filter(|n: &f64| n.is_finite()).ok_or_else(|| format!("expected a number, found {}", quote(value)))
 }
 
+/// True or false, bare or quoted.
 pub fn flag(value: &Value) -> Result<bool, String> {
     let read = value.as_bool().or_else(|| value.as_str()?.trim().to_ascii_lowercase().parse().ok());
     read.ok_or_else(|| format!("expected true or false, found {}", quote(value)))

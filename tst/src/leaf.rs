@@ -7,6 +7,15 @@ use serde_json::{Map, Value};
 use std::{sync::Arc, time::Duration};
 
 /// One action to estimate or execute: a name and its parameters.
+///
+/// ```
+/// let task = agent_tk_tst::Task::parse("{name: water, params: {litres: 2, soak: 5m}}")?;
+/// let leaf = task.leaves().next().ok_or("no leaf")?;
+/// assert_eq!(leaf.param::<f64>("litres")?, 2.0);
+/// assert_eq!(leaf.param::<Option<String>>("bed")?, None);
+/// assert_eq!(leaf.duration("soak")?.map(|soak| soak.as_secs()), Some(300));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Leaf {
     tree: Arc<Tree>,
@@ -15,6 +24,7 @@ pub struct Leaf {
 
 impl Leaf {
     /// The node `id` of `tree`.
+    #[doc(hidden)]
     pub fn new(tree: Arc<Tree>, id: NodeId) -> Self {
         Self { tree, id }
     }
@@ -34,6 +44,7 @@ impl Leaf {
     }
 
     /// What kind of leaf this is.
+    #[doc(hidden)]
     pub fn kind(&self) -> &Kind {
         &self.node().kind
     }

@@ -1,7 +1,7 @@
 //! The task language of agent-tk: Task Specification Trees (TSTs) and goals.
 //!
-//! This crate reads, validates and builds tasks, and holds the one interpreter that running, estimating and
-//! coordinating all use. It does no I/O and has no clock.
+//! Build a [`Task`] with the functions here, or read one with [`Task::parse`]. An adapter is given its [`Leaf`]s.
+//! Nothing here does I/O or reads a clock. The crate `agent-tk` has all of it as `agent_tk::tst`.
 //!
 //! ```
 //! use agent_tk_tst::{self as tst, Point, Task};
@@ -14,40 +14,42 @@
 //!   - {name: move-to, params: {waypoint: {x: 10, y: 0}}}
 //!   - {name: wait, params: {duration: 2s}}
 //! ")?;
-//! assert_eq!(built.tree().len(), read.tree().len());
+//! let names = |task: &Task| Vec::from_iter(task.leaves().map(|leaf| leaf.name().to_owned()));
+//! assert_eq!(names(&built), ["move-to", "wait"]);
+//! assert_eq!(names(&read), names(&built));
 //! # Ok::<(), tst::Invalid>(())
 //! ```
 
 mod area;
 mod builder;
 mod condition;
-pub mod document;
+mod document;
 mod geojson;
 mod goal;
 #[doc(hidden)]
-pub mod invalid;
+pub mod internal;
+mod invalid;
 mod leaf;
 mod motion;
 mod point;
 mod read;
-pub mod run;
+mod run;
 mod split;
 mod task;
-pub mod time;
+mod time;
 mod tree;
 
 pub use area::Area;
 pub use builder::*;
-pub use condition::{Condition, FactKey};
-pub use goal::{Goal, Minimize};
-pub use invalid::{Invalid, Problem, nearest};
+pub use condition::FactKey;
+pub use invalid::{Invalid, Problem};
 pub use leaf::Leaf;
 pub use motion::{Errand, Motion, Speed, Stay};
 pub use point::Point;
-pub use read::{BUILT_IN, node_name};
-pub use split::{Binding, Lot, Split};
 pub use task::{Task, TaskType};
-pub use tree::{Kind, Limits, Node, NodeId, OnLeaseLoss, Tree};
+pub use tree::OnLeaseLoss;
+
+use internal::{Condition, Goal, Kind, Limits, Node, NodeId, Split, Tree};
 
 /// The most nodes in one task.
 pub const MAX_NODES: usize = 10_000;

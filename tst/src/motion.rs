@@ -7,36 +7,34 @@ use std::time::Duration;
 
 /// How fast to go.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Speed {
+#[non_exhaustive]
+pub struct Speed {
     /// A share of the vehicle's maximum.
-    Share(f64),
-    /// At most this many metres a second.
-    AtMost(f64),
+    pub share: f64,
+    /// The most metres a second, which may be infinite.
+    pub limit: f64,
 }
 
 impl Speed {
-    /// `"slow"`.
-    pub const SLOW: Self = Self::Share(0.3);
     /// `"standard"`, the default.
-    pub const STANDARD: Self = Self::Share(0.8);
-    /// `"fast"`.
-    pub const FAST: Self = Self::Share(1.0);
+    pub const STANDARD: Self = Self::share(0.8);
+
+    const fn share(share: f64) -> Self {
+        Self { share, limit: f64::INFINITY }
+    }
 
     /// Metres a second for a vehicle with this maximum.
     pub fn on(self, max_speed: f64) -> f64 {
-        match self {
-            Self::Share(share) => share * max_speed,
-            Self::AtMost(limit) => limit.min(max_speed),
-        }
+        (self.share * max_speed).min(self.limit)
     }
 
     pub(crate) fn read(value: &Value) -> Result<Self, String> {
         let limit = value.as_object().and_then(|map| Fields { map, pointer: "" }.get("max-speed")).unwrap_or(value);
         match (value.as_str().map(|name| name.trim().to_ascii_lowercase()).as_deref(), number(limit)) {
-            (Some("slow"), _) => Ok(Self::SLOW),
+            (Some("slow"), _) => Ok(Self::share(0.3)),
             (Some("standard"), _) => Ok(Self::STANDARD),
-            (Some("fast"), _) => Ok(Self::FAST),
-            (_, Ok(speed)) if speed > 0.0 => Ok(Self::AtMost(speed)),
+            (Some("fast"), _) => Ok(Self::share(1.0)),
+            (_, Ok(speed)) if speed > 0.0 => Ok(Self { share: 1.0, limit: speed }),
             _ => Err(format!("a speed is \"slow\", \"standard\", \"fast\" or m/s above 0, found {}", quote(limit))),
         }
     }
@@ -95,7 +93,7 @@ pub enum Errand {
     /// `move-path`: at least one waypoint.
     MovePath(Vec<Point>),
     /// `search-area`.
-    Search(Area),
+    SearchArea(Area),
     /// `pick-up`: a place, if not here, and a load.
     PickUp(Option<Point>, f64),
     /// `drop-off`: a place, if not here, and a load.
@@ -120,6 +118,7 @@ pub struct Motion {
 
 impl Motion {
     /// The names of the vehicle leaves.
+    #[doc(hidden)]
     pub const NAMES: [&str; 7] = ["move-to", "move-path", "search-area", "pick-up", "drop-off", "go-home", "charge"];
 
     /// The places that the leaf names, in order.
@@ -127,7 +126,7 @@ impl Motion {
         match &self.errand {
             Errand::MoveTo(point) => std::slice::from_ref(point),
             Errand::MovePath(points) => points,
-            Errand::Search(area) => area.corners(),
+            Errand::SearchArea(area) => area.corners(),
             Errand::PickUp(point, _) | Errand::DropOff(point, _) | Errand::GoHome(point) => point.as_slice(),
             Errand::Charge(_) => &[],
         }
@@ -141,7 +140,7 @@ impl Motion {
         let errand = match name {
             "move-to" => Errand::MoveTo(params.required(&["waypoint"], invalid, Point::read)?),
             "move-path" => Errand::MovePath(params.required(&["waypoints"], invalid, path)?),
-            "search-area" => Errand::Search(params.required(&["area"], invalid, area)?),
+            "search-area" => Errand::SearchArea(params.required(&["area"], invalid, area)?),
             "pick-up" => Errand::PickUp(place(invalid), weight(invalid)),
             "drop-off" => Errand::DropOff(place(invalid), weight(invalid)),
             "go-home" => Errand::GoHome(place(invalid)),

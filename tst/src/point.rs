@@ -10,8 +10,17 @@ use std::fmt;
 const MAX_LOCAL: f64 = 1e9;
 
 /// A place. Geographic and local points never mix in one task.
+///
+/// ```
+/// use agent_tk_tst::Point;
+///
+/// let (dock, gate) = (Point::local(0.0, 0.0), Point::Local { x: 3.0, y: 0.0, z: 4.0 });
+/// assert_eq!(dock.distance(&gate), Some(5.0));
+/// assert_eq!(dock.distance(&Point::geo(57.76, 16.68)), None);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
+#[non_exhaustive]
 pub enum Point {
     /// WGS 84.
     Geo {
@@ -50,6 +59,7 @@ impl Point {
     }
 
     /// `"geographic"` or `"local"`, for messages.
+    #[doc(hidden)]
     pub fn frame(&self) -> &'static str {
         if self.is_geo() { "geographic" } else { "local" }
     }
@@ -63,6 +73,7 @@ impl Point {
     }
 
     /// The point with these [`coordinates`](Self::coordinates) in the same frame as this one.
+    #[doc(hidden)]
     pub fn with_coordinates(&self, [east, north, up]: [f64; 3]) -> Self {
         match self {
             Self::Geo { .. } => Self::Geo { latitude: north, longitude: east, altitude: up },
@@ -109,6 +120,7 @@ impl Point {
     }
 
     /// Metres in a frame where the straight line between two nearby points is as long as their distance.
+    #[doc(hidden)]
     pub fn cartesian(&self) -> [f64; 3] {
         match *self {
             Self::Local { x, y, z } => [x, y, z],
@@ -129,6 +141,7 @@ impl Point {
     }
 
     /// The point itself, if its coordinates are in range.
+    #[doc(hidden)]
     pub fn checked(self) -> Result<Self, String> {
         let (names, bounds) = match self {
             Self::Geo { .. } => (["longitude", "latitude", "altitude"], [180.0, 90.0, 1e6]),

@@ -1,13 +1,14 @@
 //! A task: a tree or a goal, validated.
 
 use crate::invalid::Fields;
-use crate::{Goal, Invalid, Tree, document, geojson, goal};
+use crate::{Goal, Invalid, Leaf, Tree, document, geojson, goal};
 use serde_json::Value;
 use std::{str::FromStr, sync::Arc, time::Duration};
 use uuid::Uuid;
 
 /// The two ways to state a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum TaskType {
     /// A Task Specification Tree.
     Tst,
@@ -17,6 +18,7 @@ pub enum TaskType {
 
 impl TaskType {
     /// The type that `value` looks like.
+    #[doc(hidden)]
     pub fn of(value: &Value) -> Self {
         let has =
             |keys: &[&str]| value.as_object().is_some_and(|map| Fields { map, pointer: "" }.entry(keys).is_some());
@@ -45,6 +47,17 @@ impl FromStr for TaskType {
 }
 
 /// A valid tree or goal, ready to delegate.
+///
+/// ```
+/// use agent_tk_tst::{Task, TaskType};
+///
+/// let goal = Task::parse("visit: {gate: {x: 10, y: 0}}")?;
+/// assert_eq!(goal.task_type(), TaskType::Goal);
+///
+/// let invalid = Task::parse("{name: wait, params: {duration: soon}}").unwrap_err();
+/// assert_eq!(invalid.problems()[0].pointer, "/params/duration");
+/// # Ok::<(), agent_tk_tst::Invalid>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Task {
     source: Arc<Value>,
@@ -60,6 +73,7 @@ impl Task {
     }
 
     /// Validates `value` as a task that is submitted at `submitted`, which counts from 1970.
+    #[doc(hidden)]
     pub fn read(task_type: TaskType, value: Value, submitted: Duration) -> Result<Self, Invalid> {
         let (goal, tree) = match task_type {
             TaskType::Tst => (None, Tree::read(&value, submitted)?),
@@ -73,6 +87,7 @@ impl Task {
     }
 
     /// The same task with its dates counted from `submitted`. It fails if a limit has passed by then.
+    #[doc(hidden)]
     pub fn submitted_at(self, submitted: Duration) -> Result<Self, Invalid> {
         if submitted == self.submitted {
             Ok(self)
@@ -92,13 +107,20 @@ impl Task {
     }
 
     /// The tree; for a goal, a `conc` of its visits, deliveries and searches.
+    #[doc(hidden)]
     pub fn tree(&self) -> &Arc<Tree> {
         &self.tree
     }
 
     /// What a goal asks beyond its tree.
+    #[doc(hidden)]
     pub fn goal(&self) -> Option<&Goal> {
         self.goal.as_ref()
+    }
+
+    /// Its leaves in the order of the tree, as an adapter gets them. A test can hand them to an adapter's estimate.
+    pub fn leaves(&self) -> impl Iterator<Item = Leaf> {
+        self.tree.leaves(0).map(|id| Leaf::new(self.tree.clone(), id))
     }
 
     /// The root's `node_uuid`, or the goal's `uuid`.
@@ -107,6 +129,7 @@ impl Task {
     }
 
     /// A digest that is equal for the same task, whatever its spacing and order of keys.
+    #[doc(hidden)]
     pub fn fingerprint(&self) -> Uuid {
         let mut source = Value::clone(&self.source);
         source.sort_all_objects();

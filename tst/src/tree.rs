@@ -89,6 +89,7 @@ pub struct Limits {
 /// What an agent does with started work when it loses touch with the requester for a whole lease.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum OnLeaseLoss {
     /// Carry on to the end.
     Finish,

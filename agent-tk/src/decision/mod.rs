@@ -5,7 +5,8 @@
 
 mod simulation;
 
-use crate::tst::{Errand, FactKey, Kind, Leaf, NodeId, Tree, nearest, time};
+use crate::tst::internal::{Kind, NodeId, Tree, nearest, time};
+use crate::tst::{Errand, FactKey, Leaf};
 use crate::{Platforms, State};
 use std::collections::{BTreeMap, BTreeSet};
 use std::{sync::Arc, time::Duration};
@@ -124,7 +125,9 @@ impl Estimator {
 
     fn lacks(&self, name: &str) -> String {
         let known = self.platforms.actions().map(|action| action.name.as_str());
-        match nearest(name, known.chain(crate::tst::BUILT_IN)).filter(|_| !crate::tst::Motion::NAMES.contains(&name)) {
+        match nearest(name, known.chain(crate::tst::internal::BUILT_IN))
+            .filter(|_| !crate::tst::Motion::NAMES.contains(&name))
+        {
             Some(near) => format!("has no action {name} (did you mean {near}?)"),
             None => format!("has no action {name}"),
         }
@@ -186,7 +189,7 @@ pub(crate) fn places(tree: &Tree, node: NodeId) -> Option<(crate::tst::Point, cr
     let mut ends = tree.leaves(node).filter_map(|leaf| {
         let motion = tree[leaf].motion()?;
         match &motion.errand {
-            Errand::Search(area) => Some((area.centre(), area.centre())),
+            Errand::SearchArea(area) => Some((area.centre(), area.centre())),
             _ => Some((*motion.points().first()?, *motion.points().last()?)),
         }
     });

@@ -5,8 +5,9 @@
 use super::{Estimate, Estimator};
 use crate::State;
 use crate::resources::Locks;
-use crate::tst::run::{Cause, Outcome, Run, Step};
-use crate::tst::{Kind, Leaf, NodeId, Split, Tree, time::MAX_DURATION, time::show};
+use crate::tst::Leaf;
+use crate::tst::internal::run::{Cause, Outcome, Run, Step};
+use crate::tst::internal::{Kind, NodeId, Split, Tree, time::MAX_DURATION, time::show};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::{sync::Arc, time::Duration};
 

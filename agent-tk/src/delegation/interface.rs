@@ -3,7 +3,8 @@
 use super::contractor::{Appraisal, Reckoning};
 use crate::decision::Estimate;
 use crate::execution::LotId;
-use crate::tst::{FactKey, Leaf, NodeId, Task};
+use crate::tst::internal::NodeId;
+use crate::tst::{FactKey, Leaf, Task};
 use crate::{AgentRecord, MissionPage, MissionRecord, Name, Recovery, Resolution, State};
 use agent_tk_planner::{Infeasible, Plan};
 pub use agent_tk_proto::Envelope;

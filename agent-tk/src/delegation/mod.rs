@@ -1,7 +1,7 @@
 //! The delegation protocol as a pure state machine, in both roles.
 //!
 //! A [`Node`] has no socket, clock, thread or random source. Its driver feeds it [`Input`]s with the time, and applies
-//! each [`Batch`] in a fixed order: store, sync, then send and act. [`runtime`](crate::runtime) is one driver and
+//! each [`Batch`] in a fixed order: store, sync, then send and act. `runtime` is one driver and
 //! the simulator is the other. Programs use [`Agent`](crate::Agent); this module serves drivers and is not stable.
 //!
 //! ```text

@@ -7,7 +7,8 @@ use super::requester::Requester;
 use super::{Answer, Batch, Effect, Errand, LeafId, LeafResult, Request, Source, Submission, Ticket};
 use crate::decision::{Estimator, Quotes};
 use crate::execution::{Verdict, part};
-use crate::tst::{Task, TaskType, time};
+use crate::tst::internal::time;
+use crate::tst::{Task, TaskType};
 use crate::{MissionRecord, MissionState, Name, Resolution};
 use agent_tk_proto::wire::Ending;
 use serde_json::Value;
@@ -154,7 +155,7 @@ impl Team {
         batch: &mut Batch,
         now: Duration,
     ) {
-        let foreign = |tree: &crate::tst::Tree| {
+        let foreign = |tree: &crate::tst::internal::Tree| {
             Estimator::foreign_parts(&contractor.estimator.platforms, tree)
                 .into_iter()
                 .map(|node| part(tree, node))

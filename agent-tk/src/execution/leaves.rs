@@ -5,8 +5,9 @@
 use super::lot::{Active, Lot, LotId, Stage};
 use crate::delegation::{Batch, Effect, Errand, Execution, LeafId, LeafResult};
 use crate::resources::Locks;
-use crate::tst::run::Run;
-use crate::tst::{Kind, Leaf, NodeId, OnLeaseLoss, time};
+use crate::tst::internal::run::Run;
+use crate::tst::internal::{Kind, NodeId, time};
+use crate::tst::{Leaf, OnLeaseLoss};
 use crate::{Platforms, Recovery, State};
 use agent_tk_proto::wire::{Ending, EventKind, Resolution, Want};
 use std::time::Duration;

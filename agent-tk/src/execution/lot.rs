@@ -2,8 +2,9 @@
 
 use crate::decision::{Estimate, Estimator};
 use crate::delegation::{Age, Batch, clip};
-use crate::tst::run::{Cause, Outcome, Run, Step};
-use crate::tst::{Kind, NodeId, OnLeaseLoss, Split, Tree, time};
+use crate::tst::OnLeaseLoss;
+use crate::tst::internal::run::{Cause, Outcome, Run, Step};
+use crate::tst::internal::{Kind, NodeId, Split, Tree, time};
 use crate::{Name, Platforms};
 use agent_tk_proto::wire::{Ending, Event, EventKind, Phase, Settled, Want};
 use serde::{Deserialize, Serialize};

@@ -13,7 +13,7 @@ pub(crate) use leaves::Verdict;
 pub(crate) use lot::{Lot, LotId, Rank, Spec, explain, outcome};
 pub(crate) use queue::Queue;
 
-use crate::tst::{NodeId, Tree};
+use crate::tst::internal::{NodeId, Tree};
 use serde_json::Value;
 
 /// The subtree at `node` as a task for a team: names and times of the mission above mean nothing there.

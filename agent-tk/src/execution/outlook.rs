@@ -33,7 +33,7 @@ impl Queue {
             return vec![Opening { from: Duration::ZERO, until: None, state }];
         }
         for lot in self.active.iter().map(|(_, id)| &self.lots[id]) {
-            let spent = lot.age.at(now).saturating_sub(crate::tst::time::seconds(lot.log[0].at));
+            let spent = lot.age.at(now).saturating_sub(crate::tst::internal::time::seconds(lot.log[0].at));
             // Work that has overrun its estimate is taken to have a tenth of its time still to go.
             let left = lot.spec.estimate.duration().checked_sub(spent).unwrap_or(spent / 10);
             timeline.book(&lot.resources, timeline.free(&lot.resources) + left);

@@ -13,6 +13,7 @@ pub enum Event {
     /// A connector is gone. An `Erased` follows, unless it was only given another target.
     Removed(Connector),
     /// An element is gone.
+    #[non_exhaustive]
     Erased {
         /// The element.
         element: Element,
@@ -20,6 +21,7 @@ pub enum Event {
         name: Option<Box<str>>,
     },
     /// A link was given content, which may be the same as before.
+    #[non_exhaustive]
     Written {
         /// The link.
         link: Element,
@@ -29,6 +31,7 @@ pub enum Event {
         after: Box<Value>,
     },
     /// The note with this key was written or removed.
+    #[doc(hidden)]
     Noted(Box<str>),
 }
 
@@ -39,6 +42,7 @@ pub struct Commit {
     /// Its steps, in order.
     pub events: Vec<Event>,
     /// What led to it.
+    #[doc(hidden)]
     pub cause: Cause,
 }
 
@@ -48,6 +52,7 @@ tokio::task_local! {
 
 /// The handlers that led to a change, each set off by the one before. It is what shows a loop.
 #[derive(Clone, Debug, Default)]
+#[doc(hidden)]
 pub struct Cause(Vec<Arc<str>>);
 
 impl Cause {

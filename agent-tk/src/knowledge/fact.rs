@@ -163,3 +163,10 @@ pub struct Sample {
     /// The value.
     pub value: Value,
 }
+
+impl Sample {
+    /// A value that was written `at` seconds after 1970.
+    pub fn new(at: f64, value: Value) -> Self {
+        Self { at, value }
+    }
+}

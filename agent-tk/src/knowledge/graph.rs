@@ -153,6 +153,7 @@ impl Graph {
     }
 
     /// The constant or the variable with this name. The two have separate names.
+    #[doc(hidden)]
     pub fn find_as(&self, name: &str, variable: bool) -> Option<Element> {
         self.names[usize::from(variable)].get(name).map(|slot| self.id(*slot))
     }
@@ -165,6 +166,7 @@ impl Graph {
     }
 
     /// Whether [`links_with`](Self::links_with) would find `link`.
+    #[doc(hidden)]
     pub fn has_content(&self, link: Element, content: &Value) -> bool {
         self.content(link).is_some_and(|it| it == content || spelling(it) == spelling(content))
     }
@@ -196,6 +198,7 @@ impl Graph {
     }
 
     /// If a rule made this element: the rule, then the connectors that met its condition. Otherwise empty.
+    #[doc(hidden)]
     pub fn reason(&self, element: Element) -> &[Element] {
         self.get(element).and_then(|slot| slot.extra.as_ref()).map_or(&[], |extra| &extra.reason)
     }
@@ -224,11 +227,13 @@ impl Graph {
     }
 
     /// A reasoner's private record. Notes change together with the network, and are not part of it.
+    #[doc(hidden)]
     pub fn note(&self, key: &str) -> Option<&Value> {
         self.notes.get(key)
     }
 
     /// The notes whose keys start with `prefix`, in order.
+    #[doc(hidden)]
     pub fn notes<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a Value)> {
         let from = self.notes.range(prefix.to_owned()..).map(|(key, note)| (key.as_str(), note));
         from.take_while(move |(key, _)| key.starts_with(prefix))

@@ -22,6 +22,7 @@ const LAST_TIME: f64 = 253_402_300_799.0;
 const COMMIT_BACKLOG: usize = 4096;
 
 /// Completes once a change is on the disk.
+#[doc(hidden)]
 pub type Stored = Pin<Box<dyn Future<Output = Result<(), Error>> + Send>>;
 
 #[derive(Default)]

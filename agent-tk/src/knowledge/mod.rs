@@ -42,7 +42,7 @@ use tokio::sync::broadcast;
 /// How many changes a watcher may fall behind before it is told that it has lagged.
 const WATCH_BACKLOG: usize = 1024;
 
-/// Where facts are kept.
+/// Where facts are kept. Implement it to keep them in a store of your own, and give it to [`Knowledge::new`].
 #[async_trait::async_trait]
 pub trait Backend: Send + Sync + 'static {
     /// Applies all of `changes` or none, and returns what each did.
@@ -208,6 +208,7 @@ impl Knowledge {
     }
 
     /// Like [`change`](Self::change), but returns before the disk has it. It gets there whether or not one waits.
+    #[doc(hidden)]
     pub async fn stage<T, E: From<Error>>(
         &self,
         change: impl FnOnce(&mut Transaction<'_>) -> Result<T, E>,

@@ -43,6 +43,7 @@ impl<'a> Transaction<'a> {
     }
 
     /// Makes room for this many more elements, which spares a large change the copying.
+    #[doc(hidden)]
     pub fn reserve(&mut self, elements: usize) {
         self.graph.slots.reserve(elements.min(MAX_ELEMENTS));
         self.events.reserve(elements.min(MAX_ELEMENTS));
@@ -111,11 +112,13 @@ impl<'a> Transaction<'a> {
     }
 
     /// Sets what [`Graph::reason`] returns.
+    #[doc(hidden)]
     pub fn set_reason(&mut self, element: Element, reason: &[Element]) -> Result<(), Error> {
         self.edit(element, |slot| slot.extra.get_or_insert_default().reason = reason.into())
     }
 
     /// Writes a [note](Graph::note), or with `None` removes it.
+    #[doc(hidden)]
     pub fn set_note(&mut self, key: &str, note: Option<Value>) {
         if self.note(key) != note.as_ref() {
             let before = self.put_note(key.into(), note);

@@ -17,7 +17,38 @@ pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 /// A platform adapter: some actions, their estimates, and their execution.
 ///
 /// Only [`actions`](Self::actions) and [`execute`](Self::execute) are required. A panic in an estimate is a refusal,
-/// and one in `execute` fails that leaf alone. `examples/first_adapter.rs` shows a whole adapter.
+/// and one in `execute` fails that leaf alone.
+///
+/// ```
+/// use agent_tk::{Action, Context, Failure, Leaf, Platform, State, async_trait, tst};
+/// use std::time::Duration;
+///
+/// struct Pump;
+///
+/// fn time_for(leaf: &Leaf) -> Result<Duration, Failure> {
+///     Ok(Duration::try_from_secs_f64(leaf.param::<f64>("litres")? * 4.0)?)
+/// }
+///
+/// #[async_trait]
+/// impl Platform for Pump {
+///     fn actions(&self) -> Vec<Action> {
+///         vec![Action::new("water")]
+///     }
+///
+///     fn estimate(&self, leaf: &Leaf, _state: &mut State) -> Result<Option<Duration>, Failure> {
+///         time_for(leaf).map(Some)
+///     }
+///
+///     async fn execute(&self, leaf: &Leaf, context: &Context) -> Result<(), Failure> {
+///         context.sleep(time_for(leaf)?).await
+///     }
+/// }
+///
+/// let task = tst::action("water").param("litres", 2).build()?;
+/// let leaf = task.leaves().next().ok_or("no leaf")?;
+/// assert_eq!(Pump.estimate(&leaf, &mut State::default())?, Some(Duration::from_secs(8)));
+/// # Ok::<(), Failure>(())
+/// ```
 #[async_trait::async_trait]
 pub trait Platform: Send + Sync + 'static {
     /// What this adapter can do. It is asked once.

@@ -1,7 +1,8 @@
 //! An agent's adapters, by the actions that they declare.
 
 use super::{Platform, Travel};
-use crate::tst::{Leaf, time};
+use crate::tst::Leaf;
+use crate::tst::internal::time;
 use crate::{Action, Error, FactKey, State};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -21,7 +22,7 @@ impl Platforms {
         for (index, adapter) in adapters.iter().enumerate() {
             for action in adapter.actions() {
                 let name = action.name.clone();
-                if name.is_empty() || crate::tst::BUILT_IN.contains(&name.as_str()) {
+                if name.is_empty() || crate::tst::internal::BUILT_IN.contains(&name.as_str()) {
                     return Err(Error::Setup(format!("{name:?} cannot be an action's name; it is empty or built in")));
                 } else if actions.insert(name.clone(), (action, index)).is_some() {
                     return Err(Error::Setup(format!("the action {name} is declared twice")));

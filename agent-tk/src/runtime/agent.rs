@@ -36,6 +36,17 @@ impl Drop for Owner {
 /// A running agent. Clones share it, and it shuts down in order when the last is dropped.
 ///
 /// A mission is named by its id or by a unique prefix of it.
+///
+/// ```no_run
+/// use agent_tk::{Agent, Broker, MissionState, Task};
+///
+/// # async fn example() -> Result<(), agent_tk::Error> {
+/// let operator = Agent::builder("operator").requester_only().connect(&Broker::default()).await?;
+/// let mission = operator.delegate(Task::parse("visit: {gate: {x: 10, y: 0}}")?).await?;
+/// assert_eq!(mission.finished().await?.state, MissionState::Succeeded);
+/// operator.shut_down().await
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Agent {
     pub(super) shared: Arc<Shared>,
@@ -43,6 +54,17 @@ pub struct Agent {
 }
 
 /// A task with the options of its delegation.
+///
+/// ```no_run
+/// use agent_tk::{Agent, Delegation, Point, tst};
+///
+/// # async fn example(agent: Agent) -> Result<(), agent_tk::Error> {
+/// let trial = Delegation::new(tst::move_to(Point::local(40.0, 0.0)))?.dry_run(true);
+/// for offer in agent.submit(trial).await?.offers {
+///     println!("{} needs {} s", offer.agent, offer.cost);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Delegation(Submission);
@@ -55,6 +77,7 @@ impl Delegation {
     }
 
     /// Like [`new`](Self::new), for a task that is still JSON.
+    #[doc(hidden)]
     pub fn read(task_type: crate::tst::TaskType, task: serde_json::Value) -> Result<Self, Error> {
         let submitted = wall_clock();
         Ok(Self::of(Task::read(task_type, task, submitted)?, submitted))
@@ -172,12 +195,12 @@ impl Agent {
         self.mission(Request::Resolve(id.into(), word, path.map(str::to_owned)))
     }
 
-    /// Takes an agent out of service and moves its queued work, or with `false` puts it back.
-    pub fn drain(&self, agent: Name, drain: bool) -> impl Future<Output = Result<String, Error>> + use<> {
-        self.ask(
-            Request::Drain(agent, drain),
-            |reply| if let Reply::Done(message) = reply { Some(message) } else { None },
-        )
+    /// Takes an agent out of service and moves its queued work, or with `false` puts it back. The text says what was
+    /// done, for people.
+    pub fn drain(&self, agent: &str, drain: bool) -> impl Future<Output = Result<String, Error>> + use<> {
+        let done = |reply| if let Reply::Done(message) = reply { Some(message) } else { None };
+        let asked = agent.parse::<Name>().map(|agent| self.ask(Request::Drain(agent, drain), done));
+        async move { asked?.await }
     }
 
     /// Up to `limit` missions, and at most 1,000, after the first `offset`.

@@ -40,7 +40,8 @@ impl Broker {
         Self { identity: Some((certificate.into(), key.into())), ..self }
     }
 
-    pub(super) fn error(&self, cause: impl ToString) -> Error {
+    #[doc(hidden)]
+    pub fn error(&self, cause: impl ToString) -> Error {
         Error::Broker { broker: self.to_string(), cause: cause.to_string() }
     }
 }

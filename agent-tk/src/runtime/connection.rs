@@ -104,6 +104,7 @@ impl Connection {
     }
 
     /// Like [`open`](Self::open). The broker publishes `will`, not retained, if the connection breaks.
+    #[doc(hidden)]
     pub async fn open_with_will(broker: &Broker, will: Publication) -> Result<Self, Error> {
         let connection = Self::start(broker, "client", Some(will), false)?;
         connection.established().await.map(|()| connection)
@@ -146,6 +147,7 @@ impl Connection {
     }
 
     /// Completes once the broker has been reached, or fails if the first attempt does.
+    #[doc(hidden)]
     pub async fn established(&self) -> Result<(), Error> {
         let mut status = self.status();
         let first = tokio::time::timeout(FIRST_CONTACT, status.wait_for(|status| *status != Status::Starting)).await;
@@ -182,6 +184,7 @@ impl Connection {
 
     /// Whether `topic` can be published to on any broker: it has no wildcard or control character, and starts with
     /// an ASCII character other than `$`.
+    #[doc(hidden)]
     pub fn is_publishable(topic: &str) -> bool {
         let allowed = |c: char| !c.is_control() && !matches!(c as u32, 0xfdd0..=0xfdef) && c as u32 & 0xfffe != 0xfffe;
         let plain_start = topic.starts_with(|c: char| c.is_ascii() && c != '$');
@@ -193,17 +196,19 @@ impl Connection {
     }
 
     /// Whether `filter` is such a topic, with the wildcards `+` and `#` only where MQTT allows them.
+    #[doc(hidden)]
     pub fn is_filter(filter: &str) -> bool {
         valid_filter(filter) && Self::is_publishable(&filter.replace(['+', '#'], "x"))
     }
 
     /// Whether `topic` matches `filter`, which may have the wildcards `+` and `#`.
+    #[doc(hidden)]
     pub fn matches(topic: &str, filter: &str) -> bool {
         // rumqttc's matcher slices the first byte off a topic, which panics on one that starts outside ASCII.
         topic.starts_with(|c: char| c.is_ascii()) && matches(topic, filter)
     }
 
-    /// Queues a message. It fails if the broker is away, and a message that is queued may still be lost.
+    /// Queues a message. It fails if the broker is away or the message is over 16 MiB, and a message that is queued may still be lost.
     pub fn publish(&self, message: Publication) -> Result<(), Error> {
         let Publication { topic, payload, retain, acknowledged, response_topic, correlation, content_type } = message;
         if !Self::is_publishable(&topic) {
@@ -377,6 +382,6 @@ fn qos(acknowledged: bool) -> QoS {
     if acknowledged { QoS::AtLeastOnce } else { QoS::AtMostOnce }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -16,6 +16,20 @@ use tokio::sync::oneshot;
 const WORKER_THREADS: usize = 32;
 
 /// A data folder and an event loop for any number of agents. Clones share them.
+///
+/// The protocol and the connections of all its agents share one thread, and one more writes to the disk. Adapters run
+/// on the caller's tokio runtime, so one that blocks cannot delay a lease.
+///
+/// ```no_run
+/// use agent_tk::{Agent, Broker, Host};
+///
+/// # async fn example() -> Result<(), agent_tk::Error> {
+/// let (host, mut agents) = (Host::open("yard-data")?, Vec::new());
+/// for name in ["cart-1", "cart-2"] {
+///     agents.push(Agent::builder(name).host(&host).connect(&Broker::default()).await?);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Host(Arc<Inner>);
 
@@ -52,7 +66,7 @@ impl Host {
     }
 
     /// Writes everything in a data folder that no process has open to `output`, and returns the number of entries.
-    pub fn export(data_dir: impl AsRef<Path>, output: impl Write) -> Result<usize, Error> {
+    pub fn backup(data_dir: impl AsRef<Path>, output: impl Write) -> Result<usize, Error> {
         let path = data_dir.as_ref();
         if !path.join("db").is_dir() {
             return Err(Error::Store { path: path.into(), cause: "holds no agent-tk data".into() });
@@ -60,7 +74,7 @@ impl Host {
         backup::export(&Store::open(Some(path))?.shelf(""), output)
     }
 
-    /// Fills a new data folder from what [`export`](Self::export) wrote, and returns the number of entries.
+    /// Fills a new data folder from what [`backup`](Self::backup) wrote, and returns the number of entries.
     ///
     /// Missions that were open come back paused, since they may have been carried out after the backup was made.
     pub async fn restore(data_dir: impl AsRef<Path>, input: impl BufRead) -> Result<usize, Error> {
@@ -90,6 +104,7 @@ impl Host {
 
     /// Runs a task on the event loop, next to the agents, which saves it a thread hop for each request.
     /// It must never block.
+    #[doc(hidden)]
     pub fn spawn<F: Future<Output: Send + 'static> + Send + 'static>(
         &self,
         task: F,

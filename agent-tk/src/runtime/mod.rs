@@ -1,22 +1,20 @@
 //! Runs agents for real, on tokio, an MQTT broker and a sled store.
-//!
-//! The protocol and the connections of all agents on a [`Host`] share one thread, and one more writes to the disk.
-//! Adapters run on the caller's tokio runtime, so one that blocks cannot delay a lease.
 
 mod agent;
 mod backup;
 mod broker;
 mod builder;
+pub mod calls;
 mod connection;
 mod driver;
 mod executor;
+pub mod files;
 mod folder;
 mod host;
 mod seal;
 mod store;
 #[cfg(feature = "tls")]
 mod tls;
-#[doc(hidden)]
 pub mod tracking;
 
 pub use agent::{Agent, Delegation, Mission};

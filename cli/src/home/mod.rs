@@ -8,7 +8,7 @@ pub(crate) use reach::configure;
 
 use crate::files::{self, InvalidFile};
 use crate::output::{self, plain};
-use agent_tk::tst::document;
+use agent_tk::tst::internal::document;
 use reach::{Place, Trial};
 use serde_json::{Value, json};
 use std::path::PathBuf;

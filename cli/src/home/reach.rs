@@ -1,7 +1,8 @@
 //! The house of a home's file: the one that `agent-tk run` runs or, for a dry run, one in this process.
 
 use crate::files::{self, InvalidFile};
-use agent_tk::runtime::{Connection, Publication};
+use agent_tk::internal::calls::Caller;
+use agent_tk::mqtt::Connection;
 use agent_tk::{Action, Broker, Error, Knowledge};
 use agent_tk_delegation_server::process::BrokerOptions;
 use agent_tk_home::{CALL_TOPIC, Home, House, Settings};
@@ -43,7 +44,7 @@ pub(super) struct Reach {
 
 enum Way {
     Here(Box<House>),
-    There { agent: String, broker: Broker, connection: Option<Connection> },
+    There { agent: String, broker: Broker, caller: Option<Caller> },
 }
 
 /// Reads `[agent.home]` for every command. `AGENT_TK_LLM` replaces the file's models.
@@ -75,7 +76,7 @@ impl Place {
             trial.llm.iter().try_fold(Home::clone(home), |home, url| with_model(home, url)).map_err(Error::Setup)?;
         let way = match trial.dry_run {
             true => Way::Here(House::offline(home.clone(), agent, Knowledge::in_memory()).into()),
-            false => Way::There { agent: agent.to_string(), broker: self.broker.broker()?, connection: None },
+            false => Way::There { agent: agent.to_string(), broker: self.broker.broker()?, caller: None },
         };
         Ok(Reach { home, way })
     }
@@ -84,17 +85,17 @@ impl Place {
 impl Reach {
     /// A call is sent once, since it may act.
     pub async fn call(&mut self, call: Value) -> anyhow::Result<Value> {
-        let (agent, broker, connection) = match &mut self.way {
+        let (agent, broker, caller) = match &mut self.way {
             Way::Here(house) => return Ok(house.call(call).await),
-            Way::There { agent, broker, connection } => (agent, broker, connection),
+            Way::There { agent, broker, caller } => (agent, broker, caller),
         };
-        let connection = match connection {
+        let caller = match caller {
             Some(open) => open,
-            none => none.insert(Connection::open(broker).await?),
+            none => none.insert(Caller::of_agents(&Connection::open(broker).await?)?),
         };
         let greet = async || {
             for _ in 0..GREETINGS.0 {
-                if ask(connection, agent, &json!({"call": "ping"}), GREETINGS.1).await?.is_some() {
+                if ask(caller, agent, &json!({"call": "ping"}), GREETINGS.1).await?.is_some() {
                     return Ok(());
                 }
             }
@@ -110,7 +111,7 @@ impl Reach {
             }
         };
         tokio::select! {
-            reply = ask(connection, agent, &call, PATIENCE) => {
+            reply = ask(caller, agent, &call, PATIENCE) => {
                 reply?.ok_or_else(|| anyhow::anyhow!("no reply came; `agent-tk home` shows what was done"))
             }
             cause = lost => Err(cause),
@@ -118,11 +119,7 @@ impl Reach {
     }
 }
 
-async fn ask(connection: &Connection, agent: &str, call: &Value, patience: Duration) -> anyhow::Result<Option<Value>> {
-    let (inbox, mut replies) = crate::inbox::open(connection)?;
-    let mut request = Publication::new(format!("{CALL_TOPIC}/{agent}"), call.to_string());
-    request.response_topic = Some(inbox);
-    connection.publish(request)?;
-    let reply = tokio::time::timeout(patience, replies.next()).await.ok().flatten();
-    Ok(reply.map(|reply| serde_json::from_slice(&reply.payload)).transpose()?)
+async fn ask(caller: &Caller, agent: &str, call: &Value, patience: Duration) -> anyhow::Result<Option<Value>> {
+    let reply = caller.call(format!("{CALL_TOPIC}/{agent}"), call.to_string())?.next_within(patience).await;
+    Ok(reply.map(|reply| serde_json::from_slice(&reply)).transpose()?)
 }

@@ -1,7 +1,8 @@
 //! Which knowledge base `agent-tk kb` works on, and how a call gets there.
 
 use crate::output::plain;
-use agent_tk::runtime::{Connection, Publication, Subscription};
+use agent_tk::internal::calls::{Caller, Replies};
+use agent_tk::mqtt::Connection;
 use agent_tk::{Error, Host, Knowledge, Name};
 use agent_tk_delegation_server::process::BrokerOptions;
 use agent_tk_network::{Call, Document};
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
 /// How long an agent may take to say that it is there, and how long others get after the first has.
 const GREETING: (Duration, Duration) = (Duration::from_secs(5), Duration::from_millis(300));
@@ -40,9 +41,7 @@ pub(super) enum Target {
 }
 
 pub(super) struct Remote {
-    connection: Connection,
-    inbox: String,
-    replies: Subscription,
+    caller: Caller,
     agent: Option<String>,
 }
 
@@ -60,10 +59,13 @@ impl Target {
     pub async fn call(self, call: &Call) -> anyhow::Result<Value> {
         match self {
             Self::Folder(knowledge) => Ok(succeeded(call.answer(&knowledge).await?)),
-            Self::Agent(mut remote) => {
-                remote.send(call)?;
+            Self::Agent(remote) => {
+                let mut replies = remote.send(call)?;
                 let patience = if matches!(call, Call::Request { .. }) { PATIENCE.1 } else { PATIENCE.0 };
-                remote.next(Instant::now() + patience).await.context("the agent did not answer").and_then(checked)
+                next(&mut replies, Instant::now() + patience)
+                    .await
+                    .context("the agent did not answer")
+                    .and_then(checked)
             }
         }
     }
@@ -80,14 +82,17 @@ impl Target {
 
     /// Goes on until the process ends, or the agent refuses.
     pub async fn watch(self, call: &Call, mut show: impl FnMut(Value)) -> anyhow::Result<bool> {
-        let Self::Agent(mut remote) = self else { bail!("only a running agent can be watched") };
+        let Self::Agent(remote) = self else { bail!("only a running agent can be watched") };
         loop {
             let (renewal, mut answered) = (Instant::now() + WATCH_RENEWAL, false);
-            let sent = remote.send(call);
-            while let Some(reply) = remote.next(renewal).await {
+            let mut sent = remote.send(call);
+            while let Ok(replies) = &mut sent
+                && let Some(reply) = next(replies, renewal).await
+            {
                 show(checked(reply)?);
                 answered = true;
             }
+            tokio::time::sleep_until(renewal).await;
             if !answered {
                 eprintln!(
                     "warning: {}; trying again",
@@ -125,12 +130,11 @@ async fn stored(folder: &Path, agent: Option<&Name>, changes: bool) -> anyhow::R
 impl Remote {
     /// Connects, and makes sure that the agent is there, so that a slow call is not taken for a missing agent.
     async fn find(options: &Options) -> anyhow::Result<Self> {
-        let connection = Connection::open(&options.broker.broker()?).await?;
-        let ((inbox, replies), agent) = (crate::inbox::open(&connection)?, options.agent.as_ref().map(Name::to_string));
-        let (mut remote, mut found) = (Self { connection, inbox, replies, agent }, BTreeSet::new());
-        remote.send(&Call::Summary {})?;
+        let caller = Caller::of_agents(&Connection::open(&options.broker.broker()?).await?)?;
+        let mut remote = Self { caller, agent: options.agent.as_ref().map(Name::to_string) };
+        let (mut replies, mut found) = (remote.send(&Call::Summary {})?, BTreeSet::new());
         let mut deadline = Instant::now() + GREETING.0;
-        while let Some(reply) = remote.next(deadline).await {
+        while let Some(reply) = next(&mut replies, deadline).await {
             found.extend(
                 reply["agent"].as_str().and_then(|name| name.parse::<Name>().ok()).map(|name| name.to_string()),
             );
@@ -141,7 +145,7 @@ impl Remote {
             [] => bail!(
                 "no agent{} with [agent.network] answers on {}; is `agent-tk run` running? For a folder, use --data-dir",
                 remote.agent.map(|name| format!(" {name}")).unwrap_or_default(),
-                remote.connection.broker()
+                remote.caller.connection().broker()
             ),
             many => {
                 bail!(Error::Setup(format!("several agents answer; choose one with --agent: {:.400}", many.join(", "))))
@@ -150,25 +154,15 @@ impl Remote {
         Ok(remote)
     }
 
-    fn send(&self, call: &Call) -> anyhow::Result<()> {
-        let mut message = Publication::new(call.topic(self.agent.as_deref()), serde_json::to_vec(call)?);
-        (message.response_topic, message.correlation) = (Some(self.inbox.clone()), Some(self.token()));
-        Ok(self.connection.publish(message)?)
+    fn send(&self, call: &Call) -> anyhow::Result<Replies> {
+        Ok(self.caller.call(call.topic(self.agent.as_deref()), serde_json::to_vec(call)?)?)
     }
+}
 
-    /// Tells a late answer to the greeting from the chosen agent's replies.
-    fn token(&self) -> Vec<u8> {
-        format!("to {}", self.agent.as_deref().unwrap_or_default()).into()
-    }
-
-    async fn next(&mut self, deadline: Instant) -> Option<Value> {
-        loop {
-            let message = timeout_at(deadline, self.replies.next()).await.ok()??;
-            if let Ok(reply) = serde_json::from_slice(&message.payload)
-                && message.correlation == Some(self.token())
-            {
-                return Some(reply);
-            }
+async fn next(replies: &mut Replies, deadline: Instant) -> Option<Value> {
+    loop {
+        if let Ok(reply) = serde_json::from_slice(&replies.next_by(deadline).await?) {
+            return Some(reply);
         }
     }
 }

@@ -1,8 +1,9 @@
 //! A scenario on a real broker. Each agent has its own connection, and the operators are a client like any other.
 
 use super::Options;
-use agent_tk::runtime::Publication;
-use agent_tk::{Agent, Broker, Host, MissionRecord, Point, SERVER_NAME, Task, Uuid};
+use agent_tk::internal::SERVER_NAME;
+use agent_tk::mqtt::Publication;
+use agent_tk::{Agent, Broker, Host, MissionRecord, Point, Task, Uuid};
 use agent_tk_delegation_server::process::termination;
 use agent_tk_delegation_server::{Client, ClientError, Protected, serve};
 use agent_tk_simulator::scenario::{Report, Scenario, Tally};

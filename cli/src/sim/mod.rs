@@ -7,7 +7,7 @@ mod results;
 use crate::files::{self, InvalidFile};
 use crate::output;
 use agent_tk::Error;
-use agent_tk::tst::{document, time::parse_duration};
+use agent_tk::tst::internal::{document, time::parse_duration};
 use agent_tk_delegation_server::process::{BrokerOptions, parse_effort};
 use agent_tk_simulator::scenario::{self, Report, Scenario};
 use anyhow::Context;

@@ -1,7 +1,7 @@
 //! Runs rumqttd on threads of this process.
 
 use super::probe::Probe;
-use agent_tk::runtime::MAX_PACKET;
+use agent_tk::internal::MAX_PACKET;
 use agent_tk::{Broker, Error};
 use rumqttd::{Config, ConnectionSettings, RouterConfig, ServerSettings};
 use rustix::net::{getsockname, sockopt};

@@ -1,7 +1,7 @@
 //! Tells whether the built-in broker still passes messages.
 
 use super::embedded::STARTING;
-use agent_tk::runtime::{Connection, Publication, Subscription};
+use agent_tk::mqtt::{Connection, Publication, Subscription};
 use agent_tk::{Broker, Error};
 use std::time::{Duration, Instant};
 
@@ -25,7 +25,7 @@ impl Probe {
             }
         };
         let mut probe = Self { echo: connection.subscribe(&[TOPIC], false)?, connection };
-        let deaf = || Error::Broker { broker: broker.to_string(), cause: "it passes no messages".into() };
+        let deaf = || broker.error("it passes no messages");
         probe.answers(STARTING).await.then_some(probe).ok_or_else(deaf)
     }
 

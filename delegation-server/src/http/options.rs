@@ -3,8 +3,7 @@
 use super::Dashboard;
 use super::access::Rules;
 use super::page::{Backdrop, FloorPlan, Tiles};
-use crate::process::read_file;
-use agent_tk::{Error, tst::document};
+use agent_tk::{Error, internal::files, tst::MAX_BYTES};
 use axum::http::{Uri, uri::Authority};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -111,14 +110,13 @@ fn floor_plan(path: &Path, bounds: [f64; 4]) -> Result<FloorPlan, String> {
         Some("svg") => "image/svg+xml",
         _ => return Err("its name must end in .png, .jpg, .jpeg, .webp or .svg".into()),
     };
-    Ok(FloorPlan { picture: read_file(path)?.into(), media_type, bounds })
+    Ok(FloorPlan { picture: files::bytes(path, MAX_BYTES)?.into(), media_type, bounds })
 }
 
 fn token(file: Option<&Path>, variable: &str) -> Result<Option<String>, String> {
     let (text, source) = match file {
         Some(path) => {
-            let read =
-                read_file(path).and_then(|it| Ok(document::text(&it).map_err(|it| it.to_string())?.into_owned()));
+            let read = files::secret(path);
             let source = path.display().to_string();
             (read.map_err(|cause| format!("cannot read the token file {source}: {cause}"))?, source)
         }

@@ -4,8 +4,8 @@
 
 use super::access::Access;
 use super::{Refusal, Server, Shared, api, reply};
-use crate::lock;
-use agent_tk::runtime::{Connection, Publication};
+use agent_tk::internal::calls::{Caller, MAX_REPLIES, RESPONSE_ROOT, Replies};
+use agent_tk::mqtt::Connection;
 use agent_tk::{Agent, Broker, Error, Name, Uuid};
 use axum::Extension;
 use axum::body::{Body, Bytes};
@@ -13,11 +13,9 @@ use axum::extract::{Path, State};
 use axum::{http::StatusCode, response::Response};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use tokio::sync::{OnceCell, mpsc};
-use tokio::time::{Instant, timeout_at};
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
 
 /// The agents' services that change nothing, and so are open to the read-only token.
 const READING: &[&str] = &["home", "kb-query", "readings"];
@@ -27,62 +25,38 @@ const RESERVED: [&str; 3] = ["response", "track", "home-assistant"];
 /// How long one agent has to answer, and how long all of them have.
 const PATIENCE: (Duration, Duration) = (Duration::from_secs(10), Duration::from_millis(500));
 const MAX_CALLS: usize = 32;
-/// The most replies to one request, and their size together.
-const MAX_REPLIES: (usize, usize) = (1024, 16 << 20);
-
-type Calls = Arc<Mutex<HashMap<Vec<u8>, mpsc::Sender<Bytes>>>>;
+/// The size of all replies to one request.
+const MAX_REPLY_BYTES: usize = 16 << 20;
 
 pub(super) struct Relay {
     broker: Broker,
-    connection: OnceCell<Connection>,
-    inbox: String,
-    calls: Calls,
+    caller: OnceCell<Caller>,
 }
 
 impl Relay {
     pub fn new(agent: &Agent) -> Self {
-        let inbox = format!("agent-tk/response/dashboard/{}", Uuid::new_v4().simple());
-        Self {
-            broker: agent.connection().broker().clone(),
-            connection: OnceCell::new(),
-            inbox,
-            calls: Calls::default(),
-        }
+        Self { broker: agent.connection().broker().clone(), caller: OnceCell::new() }
     }
 
     /// Connects on first use.
-    pub async fn connection(&self) -> Result<&Connection, Error> {
-        let open = async || {
-            let connection = Connection::open(&self.broker).await?;
-            let (mut replies, calls) = (connection.subscribe(&[&self.inbox], false)?, self.calls.clone());
-            tokio::spawn(async move {
-                while let Some(reply) = replies.next().await {
-                    if let Some(caller) = lock(&calls).get(&reply.correlation.unwrap_or_default()) {
-                        let _ = caller.try_send(reply.payload);
-                    }
-                }
-            });
-            Ok(connection)
-        };
-        self.connection.get_or_try_init(open).await
+    async fn caller(&self) -> Result<&Caller, Error> {
+        let inbox = || format!("{RESPONSE_ROOT}dashboard/{}", Uuid::new_v4().simple());
+        self.caller.get_or_try_init(async || Caller::new(&Connection::open(&self.broker).await?, inbox(), false)).await
     }
 
-    async fn send(&self, topic: String, request: Bytes) -> Result<mpsc::Receiver<Bytes>, Refusal> {
+    pub async fn connection(&self) -> Result<&Connection, Error> {
+        self.caller().await.map(Caller::connection)
+    }
+
+    async fn send(&self, topic: String, request: Bytes) -> Result<Replies, Refusal> {
         let unavailable = |cause: String| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, cause);
-        let connection = self.connection().await.map_err(|cause| unavailable(cause.to_string()))?;
-        let (token, (caller, replies)) = (Uuid::new_v4().as_bytes().to_vec(), mpsc::channel(MAX_REPLIES.0));
-        let mut calls = lock(&self.calls);
-        calls.retain(|_, caller| !caller.is_closed());
-        if calls.len() >= MAX_CALLS {
+        let caller = self.caller().await.map_err(|cause| unavailable(cause.to_string()))?;
+        if caller.open_calls() >= MAX_CALLS {
             return Err(unavailable(format!(
                 "the limit of {MAX_CALLS} requests to agents at once is reached; try again"
             )));
         }
-        calls.insert(token.clone(), caller);
-        let mut message = Publication::new(topic, request);
-        (message.response_topic, message.correlation) = (Some(self.inbox.clone()), Some(token));
-        message.content_type = Some("application/json".into());
-        connection.publish(message).map(|()| replies).map_err(|cause| unavailable(cause.to_string()))
+        caller.call(topic, request).map_err(|cause| unavailable(cause.to_string()))
     }
 }
 
@@ -92,7 +66,7 @@ async fn ask(
     service: &str,
     agent: Option<&Name>,
     body: Body,
-) -> Result<mpsc::Receiver<Bytes>, Refusal> {
+) -> Result<Replies, Refusal> {
     let is_word = service.bytes().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || b"-_".contains(&c));
     if !is_word || !(1..=64).contains(&service.len()) || RESERVED.contains(&service) {
         return Err(Refusal::new(
@@ -118,7 +92,7 @@ pub(super) async fn ask_one(
     }
     let agent = agent.parse::<Name>().map_err(|cause| Refusal::new(StatusCode::NOT_FOUND, cause.to_string()))?;
     let mut replies = ask(&server, access, &service, Some(&agent), body).await?;
-    let answer = tokio::time::timeout(PATIENCE.0, replies.recv()).await.ok().flatten().ok_or_else(|| {
+    let answer = replies.next_within(PATIENCE.0).await.ok_or_else(|| {
         let message =
             format!("{agent} did not answer within {:?}; it is offline, or has no service {service}", PATIENCE.0);
         Refusal::new(StatusCode::GATEWAY_TIMEOUT, message)
@@ -144,9 +118,9 @@ pub(super) async fn ask_all(
     let mut answers = ask(&server, access, &service, None, body).await?;
     let (mut all, mut bytes) = (Gathered { success: true, message: "", replies: Vec::new() }, 0);
     let deadline = Instant::now() + PATIENCE.1;
-    while let Ok(Some(answer)) = timeout_at(deadline, answers.recv()).await {
+    while let Some(answer) = answers.next_by(deadline).await {
         bytes += answer.len();
-        if all.replies.len() >= MAX_REPLIES.0 || bytes > MAX_REPLIES.1 {
+        if all.replies.len() >= MAX_REPLIES || bytes > MAX_REPLY_BYTES {
             all.message = "replies past the limit of 1024, or of 16 MiB, are left out; ask the agents one by one";
             break;
         }

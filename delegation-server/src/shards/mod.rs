@@ -8,7 +8,8 @@ mod routing;
 
 pub(crate) use peers::{Peers, TOPICS};
 
-use agent_tk::{Error, SERVER_NAME, Uuid};
+use agent_tk::internal::SERVER_NAME;
+use agent_tk::{Error, Uuid};
 use std::{fmt, path::Path, str::FromStr};
 
 const MAX_SHARDS: usize = 64;

@@ -2,13 +2,12 @@
 
 use super::Shard;
 use crate::{lock, services};
-use agent_tk::runtime::Publication;
+use agent_tk::internal::calls::Caller;
+use agent_tk::mqtt::Publication;
 use agent_tk::{Agent, Error, Uuid};
 use serde::{Deserialize, Serialize};
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use tokio::sync::oneshot;
 
 /// Under this, `I/SERVICE` is a request to server I alone, `I/reply` an answer for it, and `I/alive` its heartbeat.
 pub(crate) const TOPICS: &str = "delegation_server/shard/";
@@ -32,19 +31,20 @@ pub(crate) struct Peers {
     life: Uuid,
     /// When each server was last heard, and in which life. At first all count as just heard.
     heard: Mutex<Vec<(Instant, Uuid)>>,
-    calls: Mutex<HashMap<Vec<u8>, oneshot::Sender<Vec<u8>>>>,
+    caller: Caller,
 }
 
 impl Peers {
     /// Subscribes now. The future runs until `agent` stops.
     pub fn start(agent: Agent, me: Shard) -> Result<(Arc<Self>, impl Future<Output = ()>), Error> {
         // A broker may send a copy for each filter that matches, so these must not overlap.
-        let own = services::SERVICES.iter().map(|(name, _)| *name).chain(["reply"]);
+        let own = services::SERVICES.iter().map(|(name, _)| *name);
         let filters: Vec<_> =
             own.map(|last| format!("{TOPICS}{}/{last}", me.index)).chain([format!("{TOPICS}+/alive")]).collect();
         let mut messages = agent.connection().subscribe(&filters, true)?;
         let heard = Mutex::new(vec![(Instant::now(), Uuid::nil()); me.count]);
-        let peers = Arc::new(Self { agent, me, life: Uuid::new_v4(), heard, calls: Mutex::default() });
+        let caller = Caller::new(agent.connection(), format!("{TOPICS}{}/reply", me.index), true)?;
+        let peers = Arc::new(Self { agent, me, life: Uuid::new_v4(), heard, caller });
         Ok((peers.clone(), async move {
             let mut beats = tokio::time::interval(BEAT);
             beats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -95,10 +95,6 @@ impl Peers {
         };
         match last {
             "alive" => self.hear_beat(index, &message.payload),
-            "reply" => {
-                let caller = lock(&self.calls).remove(&message.correlation.unwrap_or_default());
-                caller.into_iter().for_each(|caller| drop(caller.send(message.payload.to_vec())));
-            }
             service => {
                 let is_peer = |to: &String| (0..self.me.count).any(|index| *to == format!("{TOPICS}{index}/reply"));
                 let Some(to) = message.response_topic.filter(is_peer) else { return };
@@ -119,21 +115,15 @@ impl Peers {
         if index == self.me.index {
             return Some(services::call(&self.agent, service, request).await);
         }
-        let (token, (caller, mut reply)) = (Uuid::new_v4().as_bytes().to_vec(), oneshot::channel());
-        {
-            let mut calls = lock(&self.calls);
-            calls.retain(|_, caller| !caller.is_closed());
-            (self.is_up(index) && calls.len() < MAX_CALLS).then(|| calls.insert(token.clone(), caller))?;
+        if !self.is_up(index) || self.caller.open_calls() >= MAX_CALLS {
+            return None;
         }
-        let mut message = Publication::new(format!("{TOPICS}{index}/{service}"), request);
-        (message.acknowledged, message.correlation) = (true, Some(token));
-        message.response_topic = Some(format!("{TOPICS}{}/reply", self.me.index));
         let (asked, life) = (Instant::now(), lock(&self.heard)[index].1);
-        self.agent.connection().publish(message).ok()?;
+        let mut replies = self.caller.call(format!("{TOPICS}{index}/{service}"), request).ok()?;
         let is_same = || life.is_nil() || lock(&self.heard)[index].1 == life;
         while self.is_up(index) && is_same() && (service == "delegate" || asked.elapsed() < PATIENCE) {
-            if let Ok(reply) = tokio::time::timeout(BEAT, &mut reply).await {
-                return reply.ok();
+            if let Some(reply) = replies.next_within(BEAT).await {
+                return Some(reply.into());
             }
         }
         None

@@ -2,7 +2,7 @@
 
 use super::Peers;
 use crate::services::{self, Reply, Subject};
-use agent_tk::runtime::Publication;
+use agent_tk::mqtt::Publication;
 use agent_tk::{MissionRecord, Uuid};
 use futures_util::future::join_all;
 use serde_json::{Value, json};

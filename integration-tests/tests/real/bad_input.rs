@@ -1,7 +1,7 @@
 //! Bad requests, bad messages and overload are refused by name, and the next good request works.
 
 use crate::crew::*;
-use agent_tk::runtime::Publication;
+use agent_tk::mqtt::Publication;
 use agent_tk_integration_tests::{Listener, Process, Site, until};
 use serde_json::{Value, json};
 

@@ -48,7 +48,7 @@ async fn used_folder(site: &Site) -> Files {
 
 fn export(folder: &Path) -> Result<Vec<u8>, agent_tk::Error> {
     let mut backup = Vec::new();
-    Host::export(folder, &mut backup).map(|_| backup)
+    Host::backup(folder, &mut backup).map(|_| backup)
 }
 
 #[tokio::test]

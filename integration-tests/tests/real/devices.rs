@@ -1,6 +1,6 @@
 //! MQTT devices and Home Assistant, each played by the test.
 
-use agent_tk::runtime::{Connection, Publication, Subscription};
+use agent_tk::mqtt::{Connection, Publication, Subscription};
 use agent_tk_integration_tests::{PATIENCE, Process, Site, until};
 use serde_json::{Value, json};
 

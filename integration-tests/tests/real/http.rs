@@ -1,7 +1,7 @@
 //! The HTTP API, the event stream and the metrics. The page's tests are in `delegation-server/page/tests`.
 
 use crate::crew::WINDOW;
-use agent_tk::runtime::{Connection, Publication};
+use agent_tk::mqtt::{Connection, Publication};
 use agent_tk_integration_tests::{PATIENCE, Port, Process, Site, until};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};

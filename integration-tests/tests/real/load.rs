@@ -22,7 +22,7 @@ async fn a_burst_runs_each_mission_once(site: Site) {
     let mut client = Listener::on(&site.broker(), &["done"]).await;
     for _ in 0..count {
         let request = json!({"task_description": leaf("mark"), "wait": "finished"});
-        let mut request = agent_tk::runtime::Publication::new("delegation_server/delegate", request.to_string());
+        let mut request = agent_tk::mqtt::Publication::new("delegation_server/delegate", request.to_string());
         request.response_topic = Some("done".into());
         client.publish(request);
     }
@@ -46,7 +46,7 @@ async fn overload_is_refused_and_never_dropped(site: Site) {
     let mut client = Listener::on(&site.broker(), &["reply"]).await;
     for _ in 0..count {
         let request = json!({"task_description": leaf("hold")}).to_string();
-        let mut request = agent_tk::runtime::Publication::new("delegation_server/delegate", request);
+        let mut request = agent_tk::mqtt::Publication::new("delegation_server/delegate", request);
         request.response_topic = Some("reply".into());
         client.publish(request);
     }

@@ -1,7 +1,7 @@
 //! Programs that know only the open topics work with ours.
 
 use crate::crew::*;
-use agent_tk::runtime::Publication;
+use agent_tk::mqtt::Publication;
 use agent_tk_integration_tests::{Listener, Site};
 use agent_tk_proto::{Encoding, Envelope, Form, Message, wire};
 use serde_json::json;

@@ -1,7 +1,7 @@
 //! Agents that run rules: their tasks, actions, messages and memory.
 
 use crate::think::example;
-use agent_tk::runtime::{Connection, Publication};
+use agent_tk::mqtt::{Connection, Publication};
 use agent_tk::{Agent, FactKey};
 use agent_tk_chunks::{Chunk, Reasoner, Settings};
 use agent_tk_integration_tests::{PATIENCE, Process, Relay, Site, until};

@@ -58,7 +58,7 @@ async fn a_team_mission_that_cannot_be_done_is_refused_with_the_place_and_the_ca
         ("visit: {quay: {lat: 57, lon: 16}}", ["quay", "geographic"]),
     ];
     for (task, words) in cases {
-        let reply = site.finish(agent_tk::tst::document::parse(task).unwrap()).await;
+        let reply = site.finish(agent_tk::tst::internal::document::parse(task).unwrap()).await;
         let message = reply["message"].as_str().unwrap();
         assert!(reply["success"] == false && words.iter().all(|word| message.contains(word)), "{task}: {reply}");
     }

@@ -2,14 +2,14 @@
 
 use crate::crew::*;
 use agent_tk::Broker;
-use agent_tk::runtime::Publication;
+use agent_tk::mqtt::Publication;
 use agent_tk_integration_tests::{Listener, Mosquitto, Outcome, PATIENCE, Port, Process, Site, until};
 use serde_json::{Value, json};
 use std::process::Command;
 
 on_both_brokers!(a_response_topic_cannot_aim_the_server);
 
-const SERVER: &str = agent_tk::SERVER_NAME;
+const SERVER: &str = agent_tk::internal::SERVER_NAME;
 const SECRET: &str = "tulip-4711";
 
 async fn a_response_topic_cannot_aim_the_server(site: Site) {
@@ -35,7 +35,7 @@ async fn a_response_topic_cannot_aim_the_server(site: Site) {
     heard.sort();
     assert_eq!(heard, allowed);
     assert_eq!(server.log().matches("no reply may go to").count(), guarded.len() + 2, "{}", server.log());
-    assert!(unusable.iter().all(|topic| !agent_tk::runtime::Connection::is_publishable(topic)));
+    assert!(unusable.iter().all(|topic| !agent_tk::mqtt::Connection::is_publishable(topic)));
 }
 
 #[track_caller]

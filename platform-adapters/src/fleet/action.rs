@@ -1,7 +1,7 @@
 //! What every table that declares an action has in common.
 
 use super::reading::Mistakes;
-use agent_tk::tst::{BUILT_IN, node_name};
+use agent_tk::tst::internal::{BUILT_IN, node_name};
 use std::collections::BTreeSet;
 use toml::Spanned;
 

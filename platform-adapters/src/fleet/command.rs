@@ -2,7 +2,8 @@
 
 use super::reading::Mistakes;
 use crate::Command;
-use agent_tk::tst::{OnLeaseLoss, time};
+use agent_tk::tst::OnLeaseLoss;
+use agent_tk::tst::internal::time;
 use agent_tk::{Action, Parameter};
 use serde::Deserialize;
 use std::os::unix::fs::PermissionsExt;

@@ -2,8 +2,9 @@
 
 use crate::home_assistant::HomeAssistant;
 use crate::mqtt::{Device, Endpoint, Template};
-use agent_tk::runtime::Connection;
-use agent_tk::tst::{OnLeaseLoss, time};
+use agent_tk::mqtt::Connection;
+use agent_tk::tst::OnLeaseLoss;
+use agent_tk::tst::internal::time;
 use agent_tk::{Action, Broker, Parameter, Platform};
 use serde::Deserialize;
 use serde_json::Value;
@@ -29,8 +30,8 @@ impl BrokerEntry {
         let broker = self.ca_file.iter().map(|file| folder.join(file)).fold(broker, Broker::ca_file);
         match (&self.username, &self.password_file) {
             (None, None) => Ok(broker),
-            (Some(user), Some(file)) => match std::fs::read_to_string(folder.join(file)) {
-                Ok(password) => Ok(broker.credentials(user, password.trim_end_matches(['\r', '\n']))),
+            (Some(user), Some(file)) => match agent_tk::internal::files::secret(&folder.join(file)) {
+                Ok(password) => Ok(broker.credentials(user, password)),
                 Err(cause) => Err(format!("cannot read {}: {cause}", file.display())),
             },
             _ => Err("a broker's `username` and `password_file` go together".into()),
@@ -65,7 +66,7 @@ impl Place<'_> {
 pub(super) fn kind_among<'a>(kind: &str, known: &[&'a str]) -> Result<&'a str, String> {
     let plain = |word: &str| word.to_lowercase().replace(['-', '_'], "");
     let found = known.iter().find(|it| plain(it) == plain(kind) || (**it == "mqtt" && plain(kind) == "generic"));
-    found.copied().ok_or_else(|| match agent_tk::tst::nearest(&kind.to_lowercase(), known.iter().copied()) {
+    found.copied().ok_or_else(|| match agent_tk::tst::internal::nearest(&kind.to_lowercase(), known.iter().copied()) {
         Some(near) => format!("unknown kind `{kind}`; did you mean `{near}`?"),
         None => format!("unknown kind `{kind}`; the known ones are {}", known.join(", ")),
     })

@@ -1,7 +1,8 @@
 //! Reads TOML, and reports each mistake with its line.
 
 use super::reasoner::{self, Reasoner, Section};
-use agent_tk::tst::{MAX_BYTES, nearest};
+use agent_tk::tst::MAX_BYTES;
+use agent_tk::tst::internal::nearest;
 use serde::de::DeserializeOwned;
 use std::{fmt, ops::Range};
 use toml::Spanned;

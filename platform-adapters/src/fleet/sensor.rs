@@ -6,7 +6,7 @@ use super::wiring::Wiring;
 use crate::mqtt::{self, Field, Template};
 use crate::replay::{Layout, Recording, Replay};
 use crate::{Board, sensors::Sensor};
-use agent_tk::{Platform, tst::time};
+use agent_tk::{Platform, tst::internal::time};
 use serde::Deserialize;
 use serde_json::Value;
 use std::path::{Path, PathBuf};

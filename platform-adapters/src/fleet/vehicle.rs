@@ -2,7 +2,7 @@
 
 use super::reading::Mistakes;
 use crate::Vehicle;
-use agent_tk::tst::time;
+use agent_tk::tst::internal::time;
 use agent_tk::{Point, Travel};
 use serde::Deserialize;
 use std::{ops::Range, time::Duration};

@@ -3,7 +3,7 @@
 mod entities;
 
 use agent_tk::knowledge::{Fact, Update};
-use agent_tk::runtime::{Connection, Publication};
+use agent_tk::mqtt::{Connection, Publication};
 use agent_tk::{Action, Broker, Context, FactKey, Failure, Leaf, Platform, Surroundings, Uuid, async_trait};
 use entities::{Control, reading_config, reading_object, slug};
 use serde_json::{Value, json};

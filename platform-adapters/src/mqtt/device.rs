@@ -4,8 +4,8 @@ use super::Endpoint;
 use super::dialect::{Params, text};
 use super::listener::{Listener, News};
 use crate::reporter::Reporter;
-use agent_tk::runtime::Connection;
-use agent_tk::tst::time::show;
+use agent_tk::mqtt::Connection;
+use agent_tk::tst::internal::time::show;
 use agent_tk::{
     Action, Context, FactKey, Failure, Leaf, Parameter, Platform, Recovery, State, Surroundings, async_trait,
 };
@@ -130,7 +130,7 @@ impl Platform for Device {
     fn actions(&self) -> Vec<Action> {
         // Stopping a pulse waits for the device to report that it is off. Every wait here has its own end.
         let stop_limit = self.action.stop_limit.max(self.timeout.saturating_mul(2));
-        vec![self.action.clone().stop_limit(stop_limit).time_limit(agent_tk::tst::time::MAX_DURATION)]
+        vec![self.action.clone().stop_limit(stop_limit).time_limit(agent_tk::tst::internal::time::MAX_DURATION)]
     }
 
     fn facts(&self) -> Vec<FactKey> {

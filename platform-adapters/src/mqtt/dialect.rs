@@ -1,6 +1,6 @@
 //! Each bridge's topics and payloads. Above this file a command and a report are both a map of parameters.
 
-use agent_tk::runtime::{Connection, Publication};
+use agent_tk::mqtt::{Connection, Publication};
 use agent_tk::{Broker, Error};
 use serde_json::{Map, Value, json};
 

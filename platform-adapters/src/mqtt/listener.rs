@@ -2,7 +2,7 @@
 
 use super::Endpoint;
 use super::dialect::text;
-use agent_tk::runtime::{Connection, Subscription};
+use agent_tk::mqtt::{Connection, Subscription};
 use agent_tk::{Failure, Surroundings};
 use serde_json::Value;
 use std::collections::BTreeSet;

@@ -3,7 +3,7 @@
 use super::listener::{Listener, News};
 use super::{Endpoint, Field};
 use crate::reporter::Reporter;
-use agent_tk::tst::time::show;
+use agent_tk::tst::internal::time::show;
 use agent_tk::{Action, Context, FactKey, Failure, Leaf, Platform, Surroundings, async_trait};
 use std::time::{Duration, Instant};
 

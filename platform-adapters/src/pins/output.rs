@@ -4,7 +4,7 @@ use super::latch::Latch;
 use crate::Board;
 use crate::board::{lines::Pulses, lock};
 use crate::reporter::Reporter;
-use agent_tk::tst::time::show;
+use agent_tk::tst::internal::time::show;
 use agent_tk::{
     Action, Context, Error, FactKey, Failure, Leaf, Parameter, Platform, Recovery, State, Surroundings, Uuid,
     async_trait,
@@ -235,10 +235,10 @@ impl Platform for Output {
             Drive::Pwm { .. } => parameter.range(0.0, 1.0),
             Drive::Servo { max_angle, .. } => parameter.range(0.0, max_angle),
         });
-        action.resources.retain(|resource| resource != agent_tk::definitions::DEFAULT_RESOURCE);
+        action.resources.retain(|resource| resource != agent_tk::internal::DEFAULT_RESOURCE);
         action.resources.push(format!("gpio{}", self.settings.pin));
         // Waiting out `min_off` is not hanging, and every wait here has its own end.
-        vec![action.time_limit(agent_tk::tst::time::MAX_DURATION)]
+        vec![action.time_limit(agent_tk::tst::internal::time::MAX_DURATION)]
     }
 
     fn facts(&self) -> Vec<FactKey> {

@@ -19,7 +19,7 @@ mod table;
 pub use recording::{Column, Layout, Recording, RecordingError};
 
 use crate::reporter::Reporter;
-use agent_tk::{Action, Context, FactKey, Failure, Leaf, Platform, Surroundings, async_trait, tst::time};
+use agent_tk::{Action, Context, FactKey, Failure, Leaf, Platform, Surroundings, async_trait, tst::internal::time};
 use tokio::time::Instant;
 
 /// Plays a [`Recording`] from the agent's start. Each column is a reading.

@@ -4,7 +4,6 @@ use super::dates;
 use super::numbers::{Cell, proven_mark};
 use super::table::{Table, column_named, name_and_unit};
 use serde_json::Value;
-use std::io::Read;
 use std::{path::Path, sync::Arc};
 
 const MAX_BYTES: usize = 64 << 20;
@@ -77,12 +76,8 @@ impl Column {
 impl Recording {
     /// Reads a CSV file of up to 64 MiB.
     pub fn open(path: &Path, layout: &Layout) -> Result<Self, RecordingError> {
-        let mut bytes = Vec::new();
-        let read = std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
-        if read.map_err(|cause| RecordingError::new(None, cause))? > MAX_BYTES {
-            return Err(RecordingError::new(None, "it is larger than the limit of 64 MiB"));
-        }
-        Self::parse(&agent_tk::tst::document::text(&bytes).map_err(|cause| RecordingError::new(None, cause))?, layout)
+        let text = agent_tk::internal::files::text(path, MAX_BYTES);
+        Self::parse(&text.map_err(|cause| RecordingError::new(None, cause))?, layout)
     }
 
     /// Reads a CSV file's text. What could be read in two ways is an error that says which setting settles it.

@@ -1,7 +1,8 @@
 //! What a vehicle does for one leaf, stage by stage. Estimating and executing both follow it.
 
 use super::Vehicle;
-use agent_tk::tst::{Errand, time};
+use agent_tk::tst::Errand;
+use agent_tk::tst::internal::time;
 use agent_tk::{Leaf, Point, State};
 use std::time::Duration;
 
@@ -59,7 +60,7 @@ impl Vehicle {
         state.velocity = [0.0; 3];
         let mut trip = Trip { vehicle: self, speed: motion.speed.on(self.travel.max_speed), state, stages: Vec::new() };
         let waypoints = match &motion.errand {
-            Errand::Search(area) => area.sweep(self.travel.sweep_width, &here)?,
+            Errand::SearchArea(area) => area.sweep(self.travel.sweep_width, &here)?,
             Errand::Charge(level) => trip.charger_for(*level)?.into_iter().collect(),
             Errand::GoHome(None) => self.travel.home.into_iter().collect(),
             _ => motion.points().to_vec(),

@@ -67,7 +67,8 @@ impl Platform for Vehicle {
     }
 
     fn estimates_quickly(&self, leaf: &Leaf) -> bool {
-        leaf.motion().is_none_or(|motion| !matches!(motion.errand, Errand::Search(_)) && motion.points().len() <= 32)
+        leaf.motion()
+            .is_none_or(|motion| !matches!(motion.errand, Errand::SearchArea(_)) && motion.points().len() <= 32)
     }
 
     fn estimate(&self, leaf: &Leaf, state: &mut State) -> Result<Option<Duration>, Failure> {
@@ -79,7 +80,7 @@ impl Platform for Vehicle {
     async fn execute(&self, leaf: &Leaf, context: &Context) -> Result<(), Failure> {
         let mut from = context.state().get();
         from.time = context.mission_time();
-        let stages = self.itinerary(leaf, from, agent_tk::tst::run::TOLERANCE)?;
+        let stages = self.itinerary(leaf, from, agent_tk::tst::internal::run::TOLERANCE)?;
         let total = stages.last().map_or(Duration::ZERO, |last| last.end.time - from.time);
         let (mut done, mut last) = (Duration::ZERO, Instant::now());
         while done < total {

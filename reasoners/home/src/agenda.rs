@@ -48,7 +48,7 @@ impl House {
         let amount = |name| params.get(name).and_then(Value::as_f64).unwrap_or_default();
         let text = word("text").unwrap_or_default();
         let due = |seconds: f64| {
-            act.timestamp.checked_add(agent_tk::tst::time::seconds(seconds)).map_err(|it| it.to_string())
+            act.timestamp.checked_add(agent_tk::tst::internal::time::seconds(seconds)).map_err(|it| it.to_string())
         };
         match builtin {
             Builtin::Remind => self.plan(due(amount("minutes") * 60.0)?, text, Matter::Reminder).await,

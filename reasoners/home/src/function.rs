@@ -2,7 +2,7 @@
 
 use crate::grammar::Kind;
 use crate::settings::FunctionEntry;
-use agent_tk::tst::{nearest, time};
+use agent_tk::tst::internal::{nearest, time};
 use agent_tk::{Action, Parameter};
 use serde::Deserialize;
 use serde_json::Value;

@@ -4,7 +4,7 @@
 use crate::Home;
 use crate::function::{Function, Policy, is_numeric};
 use agent_tk::Parameter;
-use agent_tk::tst::time::show;
+use agent_tk::tst::internal::time::show;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

@@ -8,7 +8,7 @@ use crate::model::Model;
 use crate::settings::{Entity, ModelEntry, Room, Watch};
 use crate::speech::Speech;
 use agent_tk::Action;
-use agent_tk::tst::{nearest, node_name};
+use agent_tk::tst::internal::{nearest, node_name};
 use jiff::{civil::Time, tz::TimeZone};
 use serde_json::json;
 

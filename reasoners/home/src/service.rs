@@ -3,7 +3,8 @@
 use crate::agenda::DUE;
 use crate::observers::Chain;
 use crate::{Home, House};
-use agent_tk::runtime::Publication;
+use agent_tk::internal::calls::Requests;
+use agent_tk::mqtt::Publication;
 use agent_tk::{Action, Context, Failure, Leaf, Platform, Surroundings, async_trait};
 use agent_tk_network::{Answer, Job, Missed, Reactor, Request, Schedule, Scheduler, When};
 use serde::de::DeserializeOwned;
@@ -16,8 +17,6 @@ pub const STATUS_TOPIC: &str = "agent-tk/home";
 /// With `/` and the agent's name, the topic of every other [call](House::call).
 pub const CALL_TOPIC: &str = "agent-tk/home-call";
 
-/// Replies go nowhere else, so a request cannot make the agent command a device.
-const RESPONSE_ROOT: &str = "agent-tk/response/";
 const OBSERVE: &str = "home_observe";
 const MAX_REQUEST_BYTES: usize = 16 << 10;
 const MAX_CALLS: usize = 16;
@@ -39,29 +38,15 @@ impl Platform for Home {
         agent.agent().agents().await?;
         let name = agent.name();
         let topics = [STATUS_TOPIC.into(), format!("{STATUS_TOPIC}/{name}"), format!("{CALL_TOPIC}/{name}")];
-        let (mut requests, mut calls) = (agent.connection().subscribe(&topics, false)?, JoinSet::new());
+        let (mut requests, mut calls) = (Requests::to(agent.agent(), &topics)?, JoinSet::new());
         tracing::info!(agent = %name, "the house is awake");
-        while let Some(request) = requests.next().await {
+        while let Some((request, asker)) = requests.next().await {
             while calls.try_join_next().is_some() {}
-            let Some(topic) =
-                request.response_topic.clone().filter(|it| it.starts_with(RESPONSE_ROOT) && !request.retain)
-            else {
-                tracing::warn!(agent = %name, "a call to the home needs a Response Topic under {RESPONSE_ROOT}, and is never retained");
-                continue;
-            };
-            let (connection, correlation) = (agent.connection().clone(), request.correlation.clone());
-            let send = move |reply: Value| {
-                let mut reply = Publication::new(topic, reply.to_string());
-                (reply.correlation, reply.content_type) = (correlation, Some("application/json".into()));
-                connection
-                    .publish(reply)
-                    .unwrap_or_else(|cause| tracing::warn!("a call to the home was not answered: {cause}"));
-            };
             match read(&request, calls.len()) {
-                Err(message) => send(json!({"success": false, "message": message, "agent": name})),
+                Err(message) => asker.refuse(&message),
                 Ok(call) => {
                     let house = house.clone();
-                    calls.spawn(async move { send(house.call(call).await) });
+                    calls.spawn(async move { asker.reply(house.call(call).await.to_string()) });
                 }
             }
         }

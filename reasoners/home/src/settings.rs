@@ -2,7 +2,7 @@
 
 use crate::function::{Policy, Rate};
 use crate::speech::Speech;
-use agent_tk::{Parameter, tst::time};
+use agent_tk::{Parameter, tst::internal::time};
 use serde::Deserialize;
 use std::time::Duration;
 

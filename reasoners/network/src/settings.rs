@@ -4,7 +4,7 @@ use crate::reactor::Program;
 use crate::schedule::{self, Clock};
 use crate::{Document, Reactor, Schedule, Trigger, When, read_files, sharing};
 use agent_tk::knowledge::{Element, Transaction};
-use agent_tk::tst::time;
+use agent_tk::tst::internal::time;
 use agent_tk::{Action, Context, Error, Failure, Leaf, Platform, Surroundings, async_trait};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

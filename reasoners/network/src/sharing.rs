@@ -1,7 +1,7 @@
 //! Answers [`Call`]s over MQTT. Replies go only under `agent-tk/response/`, so a call cannot command a device.
 
 use crate::Call;
-use agent_tk::runtime::Publication;
+use agent_tk::internal::calls::{Asker, Requests};
 use agent_tk::{Agent, Error};
 use serde_json::{Value, json};
 use std::collections::HashMap;
@@ -13,7 +13,6 @@ use tokio::task::{AbortHandle, JoinSet, spawn_blocking};
 
 const QUERY: &str = "agent-tk/kb-query";
 const CHANGE: &str = "agent-tk/kb-change";
-const RESPONSE_ROOT: &str = "agent-tk/response/";
 /// The most calls that are open at once, watches included, and the most that are being worked on.
 const MAX_OPEN: usize = 64;
 const MAX_WORKING: usize = 2;
@@ -31,38 +30,31 @@ impl Call {
 }
 
 #[derive(Clone)]
-struct Caller {
+struct Session {
     agent: Agent,
-    topic: String,
-    correlation: Option<Vec<u8>>,
+    asker: Asker,
     workers: Arc<Semaphore>,
 }
 
 pub(crate) async fn serve(agent: &Agent, allows_changes: bool) -> Result<(), Error> {
     let topics = [QUERY.to_owned(), format!("{QUERY}/{}", agent.name()), format!("{CHANGE}/{}", agent.name())];
-    let (mut messages, workers) =
-        (agent.connection().subscribe(&topics, false)?, Arc::new(Semaphore::new(MAX_WORKING)));
+    let (mut messages, workers) = (Requests::to(agent, &topics)?, Arc::new(Semaphore::new(MAX_WORKING)));
     let (mut open, mut watches) = (JoinSet::new(), HashMap::<String, AbortHandle>::new());
-    while let Some(message) = messages.next().await {
-        let Publication { topic: asked, payload, retain, response_topic, correlation, .. } = message;
-        let Some(topic) = response_topic.filter(|topic| topic.starts_with(RESPONSE_ROOT) && !retain) else {
-            tracing::warn!("a call on {asked} needs a Response Topic under {RESPONSE_ROOT}, and cannot be retained");
-            continue;
-        };
+    while let Some((request, asker)) = messages.next().await {
         while open.try_join_next().is_some() {}
         watches.retain(|_, watch| !watch.is_finished());
-        let caller = Caller { agent: agent.clone(), topic, correlation, workers: workers.clone() };
-        match admit(&payload, asked.starts_with(CHANGE), allows_changes) {
-            Err(cause) => caller.reply(Err(cause)),
+        let session = Session { agent: agent.clone(), asker, workers: workers.clone() };
+        match admit(&request.payload, request.topic.starts_with(CHANGE), allows_changes) {
+            Err(cause) => session.reply(Err(cause)),
             Ok(_) if open.len() >= MAX_OPEN => {
-                caller.reply(Err(Error::Refused(format!("the limit of {MAX_OPEN} open calls is reached; try again"))));
+                session.reply(Err(Error::Refused(format!("the limit of {MAX_OPEN} open calls is reached; try again"))));
             }
             Ok(call @ Call::Watch { .. }) => {
-                let topic = caller.topic.clone();
-                let watch = open.spawn(async move { drop(tokio::time::timeout(WATCH.0, caller.watch(call)).await) });
+                let topic = session.asker.topic().to_owned();
+                let watch = open.spawn(async move { drop(tokio::time::timeout(WATCH.0, session.watch(call)).await) });
                 watches.insert(topic, watch).inspect(AbortHandle::abort);
             }
-            Ok(call) => drop(open.spawn(async move { caller.reply(caller.answer(call).await) })),
+            Ok(call) => drop(open.spawn(async move { session.reply(session.answer(call).await) })),
         }
     }
     Ok(())
@@ -85,7 +77,7 @@ fn admit(payload: &[u8], on_change_topic: bool, allows_changes: bool) -> Result<
     }
 }
 
-impl Caller {
+impl Session {
     /// A search may take seconds, so it gets a thread.
     async fn answer(&self, call: Call) -> Result<Value, Error> {
         let (knowledge, runtime) = (self.agent.knowledge().clone(), Handle::current());
@@ -115,21 +107,13 @@ impl Caller {
     }
 
     fn reply(&self, answer: Result<Value, Error>) {
-        let send = |answer: Result<Value, Error>| {
-            let mut reply = json!({"success": true, "message": "", "agent": self.agent.name()});
-            let fields = answer.unwrap_or_else(|cause| {
+        let mut reply = json!({"success": true, "message": "", "agent": self.agent.name()});
+        let fields = answer.unwrap_or_else(|cause| {
                 json!({"success": false, "message": cause.to_string(), "invalid": matches!(cause, Error::Setup(_))})
             });
-            if let (Value::Object(reply), Value::Object(fields)) = (&mut reply, fields) {
-                reply.extend(fields);
-            }
-            let mut message = Publication::new(&self.topic, reply.to_string());
-            (message.correlation, message.content_type) = (self.correlation.clone(), Some("application/json".into()));
-            self.agent.connection().publish(message)
-        };
-        let unsendable = |cause| send(Err(Error::Refused(format!("the reply cannot be sent: {cause}"))));
-        if let Err(cause) = send(answer).or_else(unsendable) {
-            tracing::warn!(agent = %self.agent.name(), "a call was not answered: {cause}");
+        if let (Value::Object(reply), Value::Object(fields)) = (&mut reply, fields) {
+            reply.extend(fields);
         }
+        self.asker.reply(reply.to_string());
     }
 }

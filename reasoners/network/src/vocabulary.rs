@@ -131,7 +131,7 @@ pub(crate) fn text(value: &Value) -> String {
 
 /// A task or other document, which in SCs is most easily written as YAML or JSON text.
 pub(crate) fn document(value: Value) -> Result<Value, Error> {
-    use agent_tk::tst::document::parse;
+    use agent_tk::tst::internal::document::parse;
     Ok(match value.as_str().map(str::trim_start) {
         // On one line YAML has braces, which without the marker would make it JSON.
         Some(text) if text.starts_with(['{', '[']) => parse(text).or_else(|_| parse(&format!("--- {text}")))?,

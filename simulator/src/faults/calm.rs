@@ -3,7 +3,7 @@
 use super::checkers::Invariant;
 use crate::trial::{Observer, SERVER, Trial};
 use crate::world::{Conditions, Pid, Reply};
-use agent_tk::delegation::Request;
+use agent_tk::internal::delegation::Request;
 use agent_tk::{LeafState, MissionRecord, MissionState};
 use std::time::Duration;
 

@@ -1,9 +1,11 @@
 //! The invariants. The checkers see only what really happened: messages sent and leaves that acted.
 
 use crate::world::{Act, Happening, Pid};
-use agent_tk::delegation::{LeafId, LeafResult};
-use agent_tk::tst::{Kind, OnLeaseLoss};
-use agent_tk::{Action, MissionRecord, MissionState, Platforms, Task, Uuid};
+use agent_tk::internal::Platforms;
+use agent_tk::internal::delegation::{LeafId, LeafResult};
+use agent_tk::tst::OnLeaseLoss;
+use agent_tk::tst::internal::Kind;
+use agent_tk::{Action, MissionRecord, MissionState, Task, Uuid};
 use agent_tk_proto::Message;
 use agent_tk_proto::wire::Want;
 use std::collections::{BTreeMap, BTreeSet};

@@ -3,7 +3,7 @@
 use super::workload::STOP_LIMIT;
 use crate::trial::{Observer, SERVER, Trial};
 use crate::world::{Conditions, Conduct, Pid};
-use agent_tk::delegation::{Input, LeafResult, Request};
+use agent_tk::internal::delegation::{Input, LeafResult, Request};
 use agent_tk::{Resolution, Uuid};
 use std::time::Duration;
 

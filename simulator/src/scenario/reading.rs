@@ -2,8 +2,9 @@
 
 use super::{Breed, Operators, Scenario, sources};
 use agent_tk::policy::{AppendToQueue, NearestIdle, Policy, Soonest};
-use agent_tk::tst::invalid::{Fields, list, number, object, quote, same_word, word};
-use agent_tk::tst::{Invalid, document, time};
+use agent_tk::tst::Invalid;
+use agent_tk::tst::internal::invalid::{Fields, list, number, object, quote, same_word, word};
+use agent_tk::tst::internal::{document, time};
 use agent_tk::{Point, Settings};
 use agent_tk_platform_adapters::fleet::Reasoner;
 use serde_json::Value;

@@ -3,11 +3,11 @@
 use super::reading::{count, period};
 use super::{Failure, Recurring, Victim};
 use agent_tk::Task;
-use agent_tk::tst::invalid::{Fields, child, list, object, quote, word};
-use agent_tk::tst::{Invalid, MAX_BYTES, TaskType, document, nearest};
+use agent_tk::tst::internal::invalid::{Fields, child, list, object, quote, word};
+use agent_tk::tst::internal::{document, nearest};
+use agent_tk::tst::{Invalid, MAX_BYTES, TaskType};
 use agent_tk_platform_adapters::fleet::{Fleet, Reasoner};
 use serde_json::Value;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The most entries under `missions`, and under `failures`.
@@ -15,12 +15,8 @@ const MAX_ENTRIES: usize = 1000;
 
 fn text(name: &Value, folder: &Path) -> Result<(PathBuf, String), String> {
     let path = folder.join(name.as_str().ok_or_else(|| format!("expected a file's name, found {}", quote(name)))?);
-    let (mut bytes, blame) = (Vec::new(), |cause: &dyn std::fmt::Display| format!("{}: {cause}", path.display()));
-    let file = std::fs::File::open(&path).map_err(|cause| blame(&cause))?;
-    if file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|cause| blame(&cause))? > MAX_BYTES {
-        return Err(blame(&"larger than the limit of 4 MiB"));
-    }
-    let text = document::text(&bytes).map_err(|cause| blame(&cause))?.into();
+    let text =
+        agent_tk::internal::files::text(&path, MAX_BYTES).map_err(|cause| format!("{}: {cause}", path.display()))?;
     Ok((path, text))
 }
 

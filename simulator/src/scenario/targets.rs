@@ -11,7 +11,7 @@ const MARGIN: f64 = 1.01;
 pub(super) fn hide(task: &Task, per_area: f64, random: &mut Rng) -> Vec<Point> {
     let (tree, mut targets) = (task.tree(), Vec::new());
     for motion in tree.leaves(0).filter_map(|leaf| tree[leaf].motion()).filter(|_| per_area > 0.0) {
-        if let Errand::Search(area) = &motion.errand {
+        if let Errand::SearchArea(area) = &motion.errand {
             let count = (per_area + random.f64()) as usize;
             targets.extend((0..count).filter_map(|_| somewhere_in(area, random)));
         }

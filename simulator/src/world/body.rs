@@ -1,9 +1,9 @@
 //! A process's platform and facts. Each action takes the time of its estimate and leaves the state that it predicts.
 
 use super::{Happening, Occurrence, Pid, World};
-use agent_tk::delegation::{Execution, Input, LeafId, LeafResult};
-use agent_tk::tst::run::TOLERANCE;
-use agent_tk::tst::{Condition, Kind, time};
+use agent_tk::internal::delegation::{Execution, Input, LeafId, LeafResult};
+use agent_tk::tst::internal::run::TOLERANCE;
+use agent_tk::tst::internal::{Condition, Kind, time};
 use agent_tk::{FactKey, State};
 use serde_json::Value;
 use std::{collections::BTreeMap, time::Duration};

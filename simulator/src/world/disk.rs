@@ -1,6 +1,6 @@
 //! A disk that keeps what was synced, and in a crash some of what was not.
 
-use agent_tk::delegation::{Node, Write};
+use agent_tk::internal::delegation::{Node, Write};
 use std::collections::{BTreeMap, VecDeque};
 
 #[derive(Default)]

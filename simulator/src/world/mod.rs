@@ -8,7 +8,7 @@ mod process;
 pub use body::{Act, Conduct};
 pub use network::Conditions;
 
-use agent_tk::delegation::{Config, Envelope, Input, LeafId, LeafResult, Request, Submission, Ticket};
+use agent_tk::internal::delegation::{Config, Envelope, Input, LeafId, LeafResult, Request, Submission, Ticket};
 use agent_tk::{AgentBuilder, AgentRecord, Error, MissionPage, MissionRecord, Name, State, Task, Uuid};
 use network::Network;
 use process::Process;

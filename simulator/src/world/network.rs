@@ -1,7 +1,7 @@
 //! A broker, and links to it that lose, repeat, delay and reorder.
 
 use super::{Happening, Occurrence, Pid, World};
-use agent_tk::delegation::{Envelope, Input};
+use agent_tk::internal::delegation::{Envelope, Input};
 use agent_tk_proto::Message;
 use std::collections::{BTreeMap, BTreeSet};
 use std::{rc::Rc, time::Duration};

@@ -3,7 +3,7 @@
 use super::body::Body;
 use super::disk::Disk;
 use super::{EPOCH, Happening, Occurrence, Pid, Reply, World};
-use agent_tk::delegation::{Answer, Batch, Boot, Config, Effect, Input, Node, Source};
+use agent_tk::internal::delegation::{Answer, Batch, Boot, Config, Effect, Input, Node, Source};
 use agent_tk::{Recovery, State};
 use std::{collections::VecDeque, rc::Rc, time::Duration};
 

@@ -2,7 +2,7 @@
 
 use crate::site::*;
 use agent_tk::MissionState::*;
-use agent_tk::delegation::Request;
+use agent_tk::internal::delegation::Request;
 use agent_tk::{Point, tst};
 use agent_tk_proto::Message;
 use agent_tk_simulator::world::{Happening, Reply};
@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 fn transcript(site: &Site) -> Vec<String> {
     let line = |(_, _, happening): &(_, _, Happening)| match happening {
         Happening::Sent(envelope) if !matches!(envelope.message, Message::Presence(_)) => {
-            Some(envelope.topic().replace(agent_tk::SERVER_NAME, "server"))
+            Some(envelope.topic().replace(agent_tk::internal::SERVER_NAME, "server"))
         }
         Happening::Started(act) => Some(format!("({} starts)", act.execution.leaf.name())),
         _ => None,

@@ -2,7 +2,7 @@
 
 use crate::site::*;
 use agent_tk::MissionState::*;
-use agent_tk::delegation::{Input, LeafResult, Request};
+use agent_tk::internal::delegation::{Input, LeafResult, Request};
 use agent_tk::tst::{self, OnLeaseLoss};
 use agent_tk::{LeafState, Resolution, Uuid};
 use std::time::Duration;

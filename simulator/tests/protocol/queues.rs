@@ -2,7 +2,7 @@
 
 use crate::site::*;
 use agent_tk::MissionState::*;
-use agent_tk::delegation::Request;
+use agent_tk::internal::delegation::Request;
 use agent_tk::{FactKey, Point, tst};
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::site::*;
 use agent_tk::MissionState::*;
-use agent_tk::delegation::Request;
+use agent_tk::internal::delegation::Request;
 use agent_tk::{Resolution, tst};
 use agent_tk_simulator::world::Reply;
 
@@ -50,5 +50,5 @@ fn only_the_keeper_can_hire_an_action_with_a_shared_lock() {
     let mut site = building();
     let submission = site.world.submission(job("lift", "x", 1.0).build().unwrap());
     let Some(Reply::Mission(record)) = site.world.ask(2, submission.into(), secs(5.0)) else { panic!() };
-    says(&record.message, &["shared lock lift", agent_tk::SERVER_NAME]);
+    says(&record.message, &["shared lock lift", agent_tk::internal::SERVER_NAME]);
 }

@@ -1,8 +1,9 @@
 //! A server and a fleet in a perfect world, with a two-second lease.
 
-use agent_tk::delegation::{LeafResult, Request};
+use agent_tk::internal::SERVER_NAME;
+use agent_tk::internal::delegation::{LeafResult, Request};
 use agent_tk::tst::{self, Builder};
-use agent_tk::{Agent, MissionRecord, MissionState, SERVER_NAME, Settings, Task, Uuid};
+use agent_tk::{Agent, MissionRecord, MissionState, Settings, Task, Uuid};
 use agent_tk_platform_adapters::{Fleet, fleet::Hardware};
 use agent_tk_simulator::World;
 use agent_tk_simulator::world::{Conduct, Happening, Pid, Reply};

@@ -2,7 +2,7 @@
 
 use crate::site::*;
 use agent_tk::MissionState::*;
-use agent_tk::delegation::{LeafResult, Request};
+use agent_tk::internal::delegation::{LeafResult, Request};
 use agent_tk::tst::{self, Builder};
 use agent_tk::{FactKey, LeafState};
 

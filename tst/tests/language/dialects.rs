@@ -1,6 +1,7 @@
 //! Trees as auKsys agent-tk, WARA-PS and SMaRC spell them.
 
-use agent_tk_tst::{Binding, Errand, Kind, Point, Speed, Split, Task};
+use agent_tk_tst::internal::{Binding, Kind, Split};
+use agent_tk_tst::{Errand, Point, Task};
 use serde_json::json;
 
 const ID: &str = "0b9f6c1e-52d4-4c8a-9f3b-7a1d2e4c6b80";
@@ -15,7 +16,7 @@ fn auksys_trees_are_read_and_written() {
              "params": {"speed": {"max-speed": 4.0}, "waypoint": {"longitude": 11.5, "latitude": 48.25}}}]}))
         .unwrap();
     assert_eq!(task.uuid().unwrap().to_string(), ID);
-    assert_eq!(task.tree()[2].motion().unwrap().speed, Speed::AtMost(4.0));
+    assert_eq!(task.tree()[2].motion().unwrap().speed.on(10.0), 4.0);
 
     let written = task.tree().to_value_with_uuids(task.uuid().unwrap());
     let ids = ["", "/children/0", "/children/1"].map(|at| &written.pointer(at).unwrap()["common_params"]["node_uuid"]);

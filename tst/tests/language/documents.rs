@@ -1,6 +1,7 @@
 //! JSON and YAML text: encodings, YAML's traps, and the lines of faults.
 
-use agent_tk_tst::{self as tst, Errand, MAX_BYTES, Point, Task, document};
+use agent_tk_tst::internal::document;
+use agent_tk_tst::{self as tst, Errand, MAX_BYTES, Point, Task};
 use serde_json::json;
 
 fn complaint(text: &str) -> String {
@@ -52,7 +53,7 @@ fn faults_in_yaml_have_lines() {
 fn syntax_errors_have_a_line_and_a_column() {
     assert_eq!(complaint("{\"name\": \"a\",\n}"), "line 2, column 1: not valid JSON: trailing comma");
     assert!(complaint("{\"name\": \"a\", label: \"b\"}").contains("double quotes"));
-    assert_eq!(agent_tk_tst::document::parse("{name: a}"), Ok(serde_json::json!({"name": "a"})));
+    assert_eq!(agent_tk_tst::internal::document::parse("{name: a}"), Ok(serde_json::json!({"name": "a"})));
     assert!(complaint("name: a\nparams: [1\n").contains("not valid YAML"));
     assert_eq!(complaint(" \n"), "the document is empty");
     assert!(complaint("name: a\n---\nname: b\n").contains("document"));

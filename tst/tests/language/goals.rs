@@ -1,7 +1,8 @@
 //! Goals, written out or drawn as GeoJSON.
 
 use crate::{refused, task};
-use agent_tk_tst::{Errand, Minimize, Point, Speed, Split, Task, TaskType, Tree};
+use agent_tk_tst::internal::{Minimize, Split, Tree};
+use agent_tk_tst::{Errand, Point, Task, TaskType};
 use serde_json::json;
 
 const GOAL: &str = "{visit: {gate: {x: 10, y: 0, duration: 30, earliest: 5, latest: 10m}},
@@ -25,8 +26,8 @@ fn a_goal_becomes_labelled_leaves() {
     let (tree, goal) = (task.tree(), task.goal().unwrap());
     assert_eq!(leaves(tree), ["move-to gate", "pick-up box", "drop-off box", "search-area field"]);
     assert_eq!(
-        (goal.minimize, goal.returns, goal.speed(), tree.priority()),
-        (Minimize::Distance, true, Speed::FAST, 2)
+        (goal.minimize, goal.returns, goal.speed().on(10.0), tree.priority()),
+        (Minimize::Distance, true, 10.0, 2)
     );
     let waypoint = Point::local(10.0, 0.0);
     let visit = json!({"waypoint": waypoint, "speed": "fast", "duration": 30.0, "earliest": 5.0, "latest": 600.0});

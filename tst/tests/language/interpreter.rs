@@ -1,7 +1,8 @@
 //! Each control node, as a conversation with the interpreter.
 
-use agent_tk_tst::run::{Cause, Outcome, Run, Step};
-use agent_tk_tst::{self as tst, Builder, Kind, Split, Tree, action};
+use agent_tk_tst::internal::run::{Cause, Outcome, Run, Step};
+use agent_tk_tst::internal::{Kind, Split, Tree};
+use agent_tk_tst::{self as tst, Builder, action};
 use std::{sync::Arc, time::Duration};
 
 struct Script {

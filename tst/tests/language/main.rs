@@ -9,7 +9,8 @@ mod properties;
 mod reading;
 mod splitting;
 
-use agent_tk_tst::{Task, document};
+use agent_tk_tst::Task;
+use agent_tk_tst::internal::document;
 use serde_json::Value;
 
 /// A value from one line of YAML, which is shorter to write than JSON.

@@ -1,7 +1,8 @@
 //! What holds for any tree, and for any damage to a document.
 
-use agent_tk_tst::run::{Cause, Outcome, Run, Step};
-use agent_tk_tst::{self as tst, Builder, Kind, Point, Split, Task, Tree, document};
+use agent_tk_tst::internal::run::{Cause, Outcome, Run, Step};
+use agent_tk_tst::internal::{Kind, Split, Tree, document};
+use agent_tk_tst::{self as tst, Builder, Point, Task};
 use proptest::test_runner::RngSeed;
 use proptest::{collection::vec, option, prelude::*, sample::Index, sample::select};
 use serde_json::{Value, json};

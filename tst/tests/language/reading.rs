@@ -1,14 +1,15 @@
 //! Trees: their parameters, times, faults and limits.
 
 use crate::{refused, task, yaml};
-use agent_tk_tst::{self as tst, Errand, Invalid, Leaf, Point, Speed, Task, TaskType, time};
+use agent_tk_tst::internal::time;
+use agent_tk_tst::{self as tst, Errand, Invalid, Leaf, Point, Task, TaskType};
 use serde_json::{Value, json};
 use std::time::Duration;
 
 /// 2030-05-01T12:00:00Z.
 const NOON: Duration = Duration::from_secs(1_903_867_200);
 
-fn at_noon(common: Value) -> Result<tst::Limits, Invalid> {
+fn at_noon(common: Value) -> Result<tst::internal::Limits, Invalid> {
     let task = Task::try_from(json!({"name": "noop", "common_params": common}))?.submitted_at(NOON)?;
     Ok(task.tree()[0].limits)
 }
@@ -78,7 +79,7 @@ fn speeds_are_shares_or_caps() {
         |text: &str| task(&format!("{{name: go-home, params: {{speed: {text}}}}}")).tree()[0].motion().unwrap().speed;
     let spelled = ["slow", "Standard", "FAST", "null", "{max-speed: 5}", "{max_speed: 50}", "2.5", "'4'"];
     assert_eq!(spelled.map(|text| speed(text).on(10.0)), [3.0, 8.0, 10.0, 8.0, 5.0, 10.0, 2.5, 4.0]);
-    assert_eq!(speed("fast"), Speed::FAST);
+    assert_eq!(speed("fast").on(10.0), 10.0);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Who runs what.
 
 use crate::task;
-use agent_tk_tst::{self as tst, Binding, Builder, Kind, Split, action, conc, seq};
+use agent_tk_tst::internal::{Binding, Kind, Split};
+use agent_tk_tst::{self as tst, Builder, action, conc, seq};
 
 fn on(unit: &str) -> Builder {
     action("a").execunit(unit)
@@ -10,7 +11,7 @@ fn on(unit: &str) -> Builder {
 /// Each lot as `node:who`, where `#n` is any agent, the same for the same `n`, and `?` marks a condition.
 fn lots(builder: Builder) -> String {
     let split = Split::of(builder.build().expect("a valid tree").tree(), false);
-    let describe = |lot: &tst::Lot| {
+    let describe = |lot: &tst::internal::Lot| {
         let who = match &split.groups[lot.group] {
             Binding::Pinned(agent) => format!("/{agent}"),
             Binding::Alias(alias) => alias.clone(),

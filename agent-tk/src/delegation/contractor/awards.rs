@@ -6,7 +6,7 @@ use crate::Name;
 use crate::decision::{Estimate, Refusal};
 use crate::delegation::{Batch, Finding, Job, clip};
 use crate::execution::{Lot, LotId, Rank, Spec};
-use crate::tst::{Tree, time};
+use crate::tst::internal::{Tree, time};
 use agent_tk_proto::Message;
 use agent_tk_proto::wire::{Award, AwardedLot, Cancel, Confirmation, Contract, Ending, Receipt, SharedLock, Want};
 use std::collections::BTreeSet;

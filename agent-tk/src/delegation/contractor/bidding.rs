@@ -4,7 +4,8 @@ use super::{Contractor, Route, may_hire, mission_id, name};
 use crate::decision::{Estimator, Opening, Refusal, facts_set_by};
 use crate::delegation::{Batch, Finding, Job, clip, to_wire};
 use crate::execution::Rank;
-use crate::tst::{Binding, MAX_BYTES, Split, Task, TaskType, Tree, document, time};
+use crate::tst::internal::{Binding, Split, Tree, document, time};
+use crate::tst::{MAX_BYTES, Task, TaskType};
 use crate::{Name, State};
 use agent_tk_proto::wire::{self, Bid, Cfp, Decline, LotBid, Offer, Terms};
 use agent_tk_proto::{Envelope, Message};
@@ -43,7 +44,7 @@ impl Call {
                     .iter()
                     .take(self.tree.len())
                     .map(|&node| Some(&split.lots[split.lot_at(node as usize)?]));
-                let describe = |lot: &crate::tst::Lot| {
+                let describe = |lot: &crate::tst::internal::Lot| {
                     (Arc::new(lot.tree(&self.tree)), self.tree.path(lot.node), split.groups[lot.group].clone())
                 };
                 lots.map(|lot| lot.map(describe)).collect()

@@ -8,7 +8,7 @@ use crate::Name;
 use crate::delegation::Batch;
 use crate::delegation::node::DEFAULT_LEASE;
 use crate::execution::{Lot, LotId};
-use crate::tst::time;
+use crate::tst::internal::time;
 use agent_tk_proto::Message;
 use agent_tk_proto::wire::{Ending, LotReport, Order, Orders, Progress, Report, Want};
 use std::{collections::BTreeMap, time::Duration};

@@ -4,7 +4,7 @@ use crate::Name;
 use crate::delegation::Batch;
 use crate::delegation::node::{groups, read};
 use crate::execution::Lot;
-use crate::tst::Tree;
+use crate::tst::internal::Tree;
 use agent_tk_proto::wire::Ending;
 use std::collections::{BTreeMap, VecDeque};
 use std::{sync::Arc, time::Duration};

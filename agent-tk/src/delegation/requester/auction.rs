@@ -9,7 +9,7 @@ use super::problem::Sheet;
 use super::{Desk, Requester};
 use crate::decision::Refusal;
 use crate::delegation::{Batch, clip};
-use crate::tst::time;
+use crate::tst::internal::time;
 use crate::{Decline, MissionState, Name};
 use agent_tk_proto::wire::{self, Bid, Cfp, Terms};
 use agent_tk_proto::{Encoding, Envelope, Form, Message};

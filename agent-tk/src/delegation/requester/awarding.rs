@@ -6,7 +6,7 @@ use super::{Desk, Requester};
 use crate::decision::Refusal;
 use crate::delegation::{Batch, clip};
 use crate::policy::Candidate;
-use crate::tst::{Binding, time};
+use crate::tst::internal::{Binding, time};
 use crate::{MissionState, Name};
 use agent_tk_proto::wire::{Award, AwardedLot, Cancel, Confirmation, Contract, Receipt, Want};
 use agent_tk_proto::{Envelope, Message};

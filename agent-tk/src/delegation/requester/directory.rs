@@ -4,7 +4,7 @@ use super::Requester;
 use super::atlas::{Atlas, Prospect};
 use crate::delegation::node::{LEASES, groups, read};
 use crate::delegation::{Batch, from_wire};
-use crate::tst::time;
+use crate::tst::internal::time;
 use crate::{AgentRecord, Definitions, Name};
 use agent_tk_proto::Message;
 use agent_tk_proto::wire::{Presence, RollCall};

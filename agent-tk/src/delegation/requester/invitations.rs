@@ -8,7 +8,7 @@ use super::mission::Mission;
 use crate::Name;
 use crate::decision::places;
 use crate::delegation::Batch;
-use crate::tst::Binding;
+use crate::tst::internal::Binding;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 

@@ -3,7 +3,7 @@
 use super::mission::{Call, Head, LotState, Mission, Status, Trace};
 use crate::delegation::node::read;
 use crate::delegation::{Age, Batch};
-use crate::tst::NodeId;
+use crate::tst::internal::NodeId;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 

@@ -3,8 +3,8 @@
 use super::Desk;
 use super::mission::{Mission, Stage};
 use crate::MissionState;
-use crate::tst::run::TOLERANCE;
-use crate::tst::time::show;
+use crate::tst::internal::run::TOLERANCE;
+use crate::tst::internal::time::show;
 use agent_tk_proto::wire::Ending;
 use std::{sync::Arc, time::Duration};
 

@@ -2,8 +2,9 @@
 
 use super::auction::Auction;
 use crate::delegation::{Age, Ticket};
-use crate::tst::run::Run;
-use crate::tst::{Goal, NodeId, Point, Split, Tree};
+use crate::tst::Point;
+use crate::tst::internal::run::Run;
+use crate::tst::internal::{Goal, NodeId, Split, Tree};
 use crate::{Decline, LeafState, MissionState, Name, Offer};
 use agent_tk_proto::wire::{Ending, Resolution, Settled, Want};
 use serde::{Deserialize, Serialize};

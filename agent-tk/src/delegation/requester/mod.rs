@@ -42,6 +42,12 @@ use uuid::Uuid;
 const ROLL_CALL: Duration = Duration::from_millis(250);
 
 /// How a requester delegates.
+///
+/// ```
+/// let mut settings = agent_tk::Settings::default();
+/// settings.lease = std::time::Duration::from_secs(10);
+/// let operator = agent_tk::Agent::builder("operator").requester_only().settings(settings);
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settings {

@@ -8,7 +8,7 @@ use super::problem::Sheet;
 use super::{Desk, Requester};
 use crate::Name;
 use crate::delegation::{Batch, Finding, Job};
-use crate::tst::{Binding, time};
+use crate::tst::internal::{Binding, time};
 use agent_tk_planner::{self as planner, Infeasible, Obstacle, Plan};
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -6,7 +6,8 @@ use super::mission::{Mission, Stage};
 use crate::Name;
 use crate::decision::places;
 use crate::delegation::from_wire;
-use crate::tst::{Binding, Errand, Kind, Minimize, Point, Speed, time};
+use crate::tst::internal::{Binding, Kind, Minimize, time};
+use crate::tst::{Errand, Point, Speed};
 use agent_tk_planner::{self as planner, Problem};
 use agent_tk_proto::wire::{Bid, Travel};
 use std::collections::{BTreeMap, BTreeSet};
@@ -211,10 +212,7 @@ fn job(mission: &Mission, lot: usize, work: Vec<Option<planner::Work>>, age: f64
 }
 
 fn pace(speed: Speed) -> planner::Pace {
-    match speed {
-        Speed::Share(share) => planner::Pace { share, cap: f64::INFINITY },
-        Speed::AtMost(cap) => planner::Pace { share: 1.0, cap },
-    }
+    planner::Pace { share: speed.share, cap: speed.limit }
 }
 
 /// The planner's model of a vehicle, if the offer's figures make one.

@@ -4,7 +4,7 @@ use super::Desk;
 use super::mission::{Call, Mission, Stage};
 use crate::delegation::Batch;
 use crate::execution::explain;
-use crate::tst::run::{Cause, Outcome, Step};
+use crate::tst::internal::run::{Cause, Outcome, Step};
 use crate::{LeafState, MissionState};
 use agent_tk_proto::wire::{Ending, Want};
 use std::time::Duration;

@@ -1,7 +1,7 @@
 //! A mission as users see it.
 
 use super::mission::{LotState, Mission, Stage, Trace};
-use crate::tst::NodeId;
+use crate::tst::internal::NodeId;
 use crate::{Branch, LeafRecord, LeafState, MissionRecord, MissionState, Name};
 use std::{collections::BTreeSet, time::Duration};
 

@@ -3,7 +3,7 @@
 use super::mission::{Call, Head, Mission, Stage, Until};
 use super::{Desk, Requester, live};
 use crate::delegation::{Age, Answer, Batch, Effect, Request, Source, Submission, Ticket};
-use crate::tst::NodeId;
+use crate::tst::internal::NodeId;
 use crate::{LeafState, Name, Resolution};
 use agent_tk_proto::Message;
 use agent_tk_proto::wire::{self, Ending, RollCall};

@@ -3,7 +3,8 @@
 use super::Desk;
 use super::mission::Mission;
 use crate::delegation::Batch;
-use crate::tst::{Area, Minimize, Speed};
+use crate::tst::internal::Minimize;
+use crate::tst::{Area, Speed};
 use agent_tk_proto::wire::{Bid, Travel};
 use std::time::Duration;
 

@@ -4,7 +4,7 @@ use super::mission::{Holder, Mission, Stage};
 use super::{Desk, Place, Requester};
 use crate::LeafState;
 use crate::delegation::Batch;
-use crate::tst::{Kind, NodeId};
+use crate::tst::internal::{Kind, NodeId};
 use agent_tk_proto::Message;
 use agent_tk_proto::wire::{Ending, Order, Orders, Tick, Want};
 use std::{collections::BTreeSet, time::Duration};

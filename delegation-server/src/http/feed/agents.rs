@@ -1,8 +1,8 @@
 //! The agents' records and movements, which are followed only while somebody listens.
 
 use crate::http::relay::Relay;
-use agent_tk::runtime::Publication;
-use agent_tk::runtime::tracking::{EVERYONE, RENEWAL, TOPIC, Track};
+use agent_tk::internal::tracking::{EVERYONE, RENEWAL, TOPIC, Track};
+use agent_tk::mqtt::Publication;
 use agent_tk::{Agent, AgentRecord, Name};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};

@@ -5,7 +5,6 @@ use crate::{Document, Problem, Settings};
 use agent_tk::{Action, tst};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, value::MapAccessDeserializer};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -35,9 +34,9 @@ struct Table {
 #[serde(deny_unknown_fields)]
 struct Offer {
     action: String,
-    #[serde(default, deserialize_with = "tst::time::deserialize")]
+    #[serde(default, deserialize_with = "tst::internal::time::deserialize")]
     duration: Option<Duration>,
-    #[serde(default, deserialize_with = "tst::time::deserialize")]
+    #[serde(default, deserialize_with = "tst::internal::time::deserialize")]
     timeout: Option<Duration>,
     #[serde(default)]
     repeatable: bool,
@@ -80,7 +79,7 @@ impl Reasoner {
             reasoner = reasoner.facts(&read(folder, path)?).map_err(|problem| within(path, &problem))?;
         }
         reasoner.goal = goal.map(|goal| goal.parse()).transpose().map_err(|problem| format!("`goal`: {problem}"))?;
-        let mut taken: Vec<String> = known.chain(tst::BUILT_IN).map(String::from).collect();
+        let mut taken: Vec<String> = known.chain(tst::internal::BUILT_IN).map(String::from).collect();
         let Some(offers) = offer else {
             reasoner.offers.retain(|task| !taken.contains(&task.name));
             return Ok(reasoner);
@@ -89,7 +88,7 @@ impl Reasoner {
         for Action { name, .. } in &offers {
             if taken.contains(name) {
                 return Err(format!("it cannot offer `{name}`: the agent already has an action of that name"));
-            } else if !reasoner.types.iter().any(|kind| kind == "*" || tst::node_name(kind) == *name) {
+            } else if !reasoner.types.iter().any(|kind| kind == "*" || tst::internal::node_name(kind) == *name) {
                 return Err(format!("it cannot offer `{name}`: no condition in {} has that type", file.display()));
             }
             taken.push(name.clone());
@@ -122,11 +121,6 @@ fn within(path: &Path, problem: &Problem) -> String {
 }
 
 fn read(folder: &Path, path: &Path) -> Result<Document, String> {
-    let unreadable = |cause: &dyn std::fmt::Display| format!("{}: {cause}", path.display());
-    let (file, mut bytes) = (std::fs::File::open(folder.join(path)), Vec::new());
-    file.and_then(|file| file.take(tst::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(|it| unreadable(&it))?;
-    if bytes.len() > tst::MAX_BYTES {
-        return Err(unreadable(&"it is larger than the limit of 4 MiB"));
-    }
-    tst::document::text(&bytes).map_err(|it| unreadable(&it))?.parse().map_err(|problem| within(path, &problem))
+    let text = agent_tk::internal::files::text(&folder.join(path), tst::MAX_BYTES);
+    text.map_err(|cause| format!("{}: {cause}", path.display()))?.parse().map_err(|problem| within(path, &problem))
 }

@@ -14,7 +14,7 @@ use crate::chunk::{Chunk, MAX_PROPERTIES, is_lasting};
 use crate::rule::Operation;
 use crate::value::{MAX_LIST, Value};
 use crate::{Document, Engine, Problem, Settings};
-use agent_tk::definitions::DEFAULT_RESOURCE;
+use agent_tk::internal::DEFAULT_RESOURCE;
 use agent_tk::{Action, Context, Failure, Leaf, Platform, State, Surroundings, async_trait, tst};
 use driver::{Driver, Order};
 use std::collections::{BTreeMap, BTreeSet};
@@ -72,7 +72,8 @@ impl Reasoner {
             (Operation::Call, Some(Value::Name(name))) => Some(name.as_str()),
             _ => None,
         });
-        let mut taken: BTreeSet<String> = used.chain(EVENTS).chain(tst::BUILT_IN).map(tst::node_name).collect();
+        let mut taken: BTreeSet<String> =
+            used.chain(EVENTS).chain(tst::internal::BUILT_IN).map(tst::internal::node_name).collect();
         let tasks = rules.tasks().into_iter().map(Action::new);
         Ok(reasoner.offers(tasks.filter(|task| taken.insert(task.name.clone()))))
     }
@@ -135,7 +136,11 @@ impl Reasoner {
 
     /// The goal that a leaf stands for. A leaf's name is in lower case, and a type need not be.
     fn goal_of(&self, leaf: &Leaf) -> Result<Chunk, String> {
-        let kind = self.types.iter().find(|kind| tst::node_name(kind) == leaf.name()).map_or(leaf.name(), |kind| kind);
+        let kind = self
+            .types
+            .iter()
+            .find(|kind| tst::internal::node_name(kind) == leaf.name())
+            .map_or(leaf.name(), |kind| kind);
         let parameters = leaf.params().iter().filter(|(name, _)| is_lasting(name));
         let goal = parameters.fold(Chunk::new(kind), |goal, (name, value)| goal.with(name, value.clone()));
         if goal.properties.len() > MAX_PROPERTIES || goal.properties.iter().any(|(_, it)| it.items().len() > MAX_LIST) {

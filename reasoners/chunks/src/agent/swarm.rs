@@ -9,7 +9,7 @@ use crate::memory::MAX_QUEUE;
 use crate::problem::quote;
 use crate::value::Value;
 use crate::{Chunk, Engine};
-use agent_tk::runtime::{Connection, Publication, Subscription};
+use agent_tk::mqtt::{Connection, Publication, Subscription};
 use agent_tk::{Agent, Error, Name};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};

@@ -7,7 +7,7 @@ use crate::function::Builtin;
 use crate::gate::Request;
 use crate::opinion::clip;
 use crate::records::TODOS;
-use agent_tk::tst::time;
+use agent_tk::tst::internal::time;
 use jiff::Timestamp;
 use serde_json::Value;
 use std::time::Duration;

@@ -10,7 +10,7 @@ pub(crate) use attention::Attention;
 pub use audio::Audio;
 pub use pauses::Utterances;
 
-use agent_tk::tst::time;
+use agent_tk::tst::internal::time;
 use serde::Deserialize;
 use serde_json::json;
 use std::time::Duration;

@@ -68,10 +68,10 @@ pub(super) fn notices<'a>(
             (IncomingAdded, Event::Added(it)) | (IncomingRemoved, Event::Removed(it)) if it.target == element => {
                 (it, it.source)
             }
-            (Erased, Event::Erased { element: gone, name }) if *gone == element => {
+            (Erased, Event::Erased { element: gone, name, .. }) if *gone == element => {
                 return notice(None, None, json!(name));
             }
-            (ContentChanged, Event::Written { link, before, after }) if before != after => {
+            (ContentChanged, Event::Written { link, before, after, .. }) if before != after => {
                 let is_watched = *link == element || graph.between(element, *link).any(|arc| arc.states(Kind::Arc));
                 return is_watched.then(|| notice(None, Some(*link), Value::clone(after)))?;
             }
@@ -89,7 +89,7 @@ pub(super) fn notices<'a>(
 /// The elements that were erased, with their names.
 pub(super) fn names(events: &[Event]) -> impl Iterator<Item = (Element, &str)> {
     events.iter().filter_map(|event| match event {
-        Event::Erased { element, name } => Some((*element, name.as_deref()?)),
+        Event::Erased { element, name, .. } => Some((*element, name.as_deref()?)),
         _ => None,
     })
 }

@@ -6,7 +6,7 @@
 use crate::template::{Filler, Search, Template};
 use crate::vocabulary::value;
 use agent_tk::knowledge::{Commit, Element, Event, Graph, Transaction};
-use agent_tk::tst::Condition;
+use agent_tk::tst::internal::Condition;
 use agent_tk::{Error, Task};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};

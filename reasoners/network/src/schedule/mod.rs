@@ -6,7 +6,7 @@ mod timing;
 pub(crate) use timing::{Clock, Timetable};
 
 use agent_tk::knowledge::{Graph, Transaction};
-use agent_tk::tst::time;
+use agent_tk::tst::internal::time;
 use agent_tk::{Error, Knowledge, Task};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

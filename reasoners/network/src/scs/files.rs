@@ -1,9 +1,10 @@
 //! SCs files and folders, and the files that they link to.
 
 use super::{Document, MAX_BYTES, Mistake, parser};
+use agent_tk::internal::files;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 use std::{fmt, fs};
 
@@ -47,9 +48,8 @@ pub fn read_files(paths: &[impl AsRef<Path>]) -> Result<Vec<(PathBuf, Document)>
             files.push(path.into());
         }
         for file in files {
-            let bytes = read(&file, room).map_err(|cause| whole(&file, cause.to_string()))?;
-            room = room.checked_sub(bytes.len()).ok_or_else(|| whole(&file, too_much()))?;
-            let text = agent_tk::tst::document::text(&bytes).map_err(|cause| whole(&file, cause.to_string()))?;
+            let text = files::argument(&file, MAX_BYTES).map_err(|cause| whole(&file, cause))?;
+            room = room.checked_sub(text.len()).ok_or_else(|| whole(&file, too_much()))?;
             let base = file.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(".".as_ref());
             let folder = Folder { base, root: if path.is_dir() { path } else { base }, room: &mut room };
             let document = parser::parse(&text, Some(folder)).map_err(|Mistake { line, column, message }| {
@@ -85,13 +85,6 @@ fn list(folder: &Path, files: &mut Vec<PathBuf>, depth: usize) -> std::io::Resul
     Ok(())
 }
 
-/// Reads one byte more than `most`, if there is one.
-fn read(path: &Path, most: usize) -> std::io::Result<Vec<u8>> {
-    let source: Box<dyn Read> = if path == "-" { Box::new(std::io::stdin()) } else { Box::new(fs::File::open(path)?) };
-    let mut bytes = Vec::new();
-    source.take(most as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
-}
-
 /// Where a file's links may point.
 pub(super) struct Folder<'a> {
     base: &'a Path,
@@ -121,10 +114,8 @@ impl Folder<'_> {
         if !path.is_file() {
             return Err(format!("{link:.200} is not a file"));
         }
-        let bytes = read(&path, MAX_LINKED_BYTES).map_err(failed)?;
-        if bytes.len() > MAX_LINKED_BYTES {
-            return Err(format!("{link:.200} is larger than the limit of 2 MiB for a linked file"));
-        }
+        let bytes =
+            files::bytes(&path, MAX_LINKED_BYTES).map_err(|cause| format!("cannot read {link:.200}: {cause}"))?;
         *self.room = self.room.checked_sub(bytes.len()).ok_or_else(too_much)?;
         let binary = |bytes: std::string::FromUtf8Error| json!({"base64": BASE64_STANDARD.encode(bytes.as_bytes())});
         Ok(Some(String::from_utf8(bytes).map_or_else(binary, Value::String)))

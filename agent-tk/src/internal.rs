@@ -1,0 +1,12 @@
+//! What the workspace's other crates use of this one. It may change in any release.
+
+pub use crate::definitions::DEFAULT_RESOURCE;
+pub use crate::platform::Platforms;
+pub use crate::runtime::{MAX_PACKET, calls, files, tracking};
+
+pub mod delegation {
+    pub use crate::delegation::*;
+}
+
+/// The name under which `agent-tk-delegation-server` delegates.
+pub const SERVER_NAME: &str = "agent-tk-delegation-server";

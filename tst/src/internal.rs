@@ -1,0 +1,24 @@
+//! What the workspace's other crates use of this one. It may change in any release.
+
+pub use crate::condition::Condition;
+pub use crate::goal::{Goal, Minimize};
+pub use crate::invalid::nearest;
+pub use crate::read::{BUILT_IN, node_name};
+pub use crate::split::{Binding, Lot, Split};
+pub use crate::tree::{Kind, Limits, Node, NodeId, Tree};
+
+pub mod document {
+    pub use crate::document::*;
+}
+
+pub mod invalid {
+    pub use crate::invalid::*;
+}
+
+pub mod run {
+    pub use crate::run::*;
+}
+
+pub mod time {
+    pub use crate::time::*;
+}
