@@ -44,7 +44,7 @@ pub(super) struct Reach {
 
 enum Way {
     Here(Box<House>),
-    There { agent: String, broker: Broker, caller: Option<Caller> },
+    There { agent: String, broker: Broker, caller: Option<Box<Caller>> },
 }
 
 /// Reads `[agent.home]` for every command. `AGENT_TK_LLM` replaces the file's models.
@@ -91,7 +91,7 @@ impl Reach {
         };
         let caller = match caller {
             Some(open) => open,
-            none => none.insert(Caller::of_agents(&Connection::open(broker).await?)?),
+            none => none.insert(Caller::of_agents(&Connection::open(broker).await?)?.into()),
         };
         let greet = async || {
             for _ in 0..GREETINGS.0 {
