@@ -16,6 +16,9 @@ pub enum Error {
     /// The request cannot be applied.
     #[error("{0}")]
     Refused(String),
+    /// No mission has this id, or one that starts with it.
+    #[error("no mission has the id {0}; it may have passed its retention")]
+    NoMission(String),
     /// A name, address or setting is wrong.
     #[error("{0}")]
     Setup(String),

@@ -44,7 +44,7 @@ pub struct Condition {
     tests: Vec<(&'static str, Value)>,
 }
 
-const TESTS: [&str; 6] = ["equals", "not-equals", "above", "below", "at-least", "at-most"];
+pub(crate) const TESTS: [&str; 6] = ["equals", "not-equals", "above", "below", "at-least", "at-most"];
 
 impl Condition {
     /// Whether the condition holds for the fact's value. Text is compared in any letter case.

@@ -19,6 +19,11 @@ pub mod run {
     pub use crate::run::*;
 }
 
+#[cfg(feature = "schema")]
+pub mod schema {
+    pub use crate::schema::*;
+}
+
 pub mod time {
     pub use crate::time::*;
 }

@@ -34,6 +34,8 @@ mod motion;
 mod point;
 mod read;
 mod run;
+#[cfg(feature = "schema")]
+mod schema;
 mod split;
 mod task;
 mod time;

@@ -12,7 +12,9 @@ pub const BUILT_IN: [&str; 13] = [
     "seq", "conc", "fallback", "retry", "repeat", "timeout", "if", "finally", "noop", "wait", "check", "wait-for",
     "set-fact",
 ];
-const COMMON: [&str; 7] = ["node_uuid", "execunit", "earliest", "latest", "deadline", "priority", "on_lease_loss"];
+pub(crate) const MAX_PRIORITY: i32 = 1_000_000;
+pub(crate) const COMMON: [&str; 7] =
+    ["node_uuid", "execunit", "earliest", "latest", "deadline", "priority", "on_lease_loss"];
 const DEFAULT_WAIT_FOR: Duration = Duration::from_secs(3600);
 /// Keeps the deepest tree, inside a request or a stored record, within the JSON parser's 128 levels.
 const MAX_PARAM_DEPTH: usize = 32;
@@ -239,7 +241,7 @@ fn count(value: &Value) -> Result<u32, String> {
 }
 
 pub(crate) fn priority(value: &Value) -> Result<i32, String> {
-    let whole = number(value).ok().filter(|priority| priority.fract() == 0.0 && priority.abs() <= 1e6);
+    let whole = number(value).ok().filter(|priority| priority.fract() == 0.0 && priority.abs() <= MAX_PRIORITY.into());
     whole
         .map(|n| n as i32)
         .ok_or_else(|| format!("expected a whole number within a million of 0, found {}", quote(value)))

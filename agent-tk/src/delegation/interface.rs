@@ -174,7 +174,7 @@ pub enum Answer {
     /// It is done.
     Done(String),
     /// It is refused, for this reason.
-    Refused(String),
+    Refused(crate::Error),
 }
 
 /// A mission's record, or where it is. Ended missions are kept on disk only.

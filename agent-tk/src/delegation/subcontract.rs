@@ -133,7 +133,7 @@ impl Team {
         match Task::read(TaskType::Tst, task, submitted) {
             Ok(_) if via.len() > MAX_DEPTH => batch.act(Effect::Answer(
                 ticket,
-                Answer::Refused(format!("it is past the limit of {MAX_DEPTH} subcontracts")),
+                Answer::Refused(crate::Error::Refused(format!("it is past the limit of {MAX_DEPTH} subcontracts"))),
             )),
             Ok(task) => requester.submit(
                 ticket,
@@ -143,7 +143,7 @@ impl Team {
                 batch,
                 now,
             ),
-            Err(invalid) => batch.act(Effect::Answer(ticket, Answer::Refused(invalid.to_string()))),
+            Err(invalid) => batch.act(Effect::Answer(ticket, Answer::Refused(invalid.into()))),
         }
     }
 
@@ -190,7 +190,7 @@ impl Team {
                 // A part's end and its leaf's are stored together, so an ended part is one from an earlier award.
                 Source::Stored(_) => Err("its team has already ended this part".into()),
             },
-            Answer::Refused(why) => Err(why),
+            Answer::Refused(why) => Err(why.to_string()),
             _ => return,
         };
         match (self.tickets.remove(&ticket), record) {

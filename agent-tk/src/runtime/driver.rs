@@ -246,7 +246,7 @@ impl Driver {
             Answer::Missions(sources, total) => Ok(Reply::Missions(Source::page(sources, total, load))),
             Answer::Agents(agents) => Ok(Reply::Agents(agents)),
             Answer::Done(message) => Ok(Reply::Done(message)),
-            Answer::Refused(cause) => Err(Error::Refused(cause)),
+            Answer::Refused(cause) => Err(cause),
         }
     }
 }

@@ -231,7 +231,7 @@ impl World {
                     Answer::Missions(sources, total) => Reply::Missions(Source::page(sources, total, load)),
                     Answer::Agents(agents) => Reply::Agents(agents),
                     Answer::Done(message) => Reply::Done(message),
-                    Answer::Refused(cause) => Reply::Refused(cause),
+                    Answer::Refused(cause) => Reply::Refused(cause.to_string()),
                 };
                 self.replies.insert(ticket, reply);
             }

@@ -4,7 +4,7 @@ use super::mission::{Call, Head, Mission, Stage, Until};
 use super::{Desk, Requester, live};
 use crate::delegation::{Age, Answer, Batch, Effect, Request, Source, Submission, Ticket};
 use crate::tst::internal::NodeId;
-use crate::{LeafState, Name, Resolution};
+use crate::{Error, LeafState, Name, Resolution};
 use agent_tk_proto::Message;
 use agent_tk_proto::wire::{self, Ending, RollCall};
 use std::time::Duration;
@@ -22,10 +22,12 @@ impl Requester {
                 Some(mission) => Some(live(mission.record(true, now))),
                 None => self.stored(id),
             }),
-            Request::Finished(id) => self.find(&id).and_then(|id| self.await_mission(id, ticket, Until::Finished)),
+            Request::Finished(id) => {
+                self.find(&id).and_then(|id| self.await_mission(id, ticket, Until::Finished).map_err(Error::Refused))
+            }
             Request::List { offset, limit } => Ok(Some(self.list(offset, limit.min(MAX_PAGE), now))),
             Request::Agents => Ok(Some(Answer::Agents(self.agents(now)))),
-            Request::Drain(agent, drain) => self.drain(&agent, drain, batch).map(Some),
+            Request::Drain(agent, drain) => self.drain(&agent, drain, batch).map(Some).map_err(Error::Refused),
             Request::Cancel(id) => self.change(&id, ticket, |_, mission| {
                 if !std::mem::replace(&mut mission.status.cancelled, true) && mission.run.is_some() {
                     mission.call(Call::Stop(mission.age.at(now)));
@@ -95,7 +97,7 @@ impl Requester {
         let until = if until_finished { Until::Finished } else { Until::Accepted };
         if let Some(answer) = opened
             .and_then(|()| self.await_mission(id, ticket, until))
-            .unwrap_or_else(|cause| Some(Answer::Refused(cause)))
+            .unwrap_or_else(|cause| Some(Answer::Refused(Error::Refused(cause))))
         {
             batch.act(Effect::Answer(ticket, answer));
         }
@@ -129,26 +131,29 @@ impl Requester {
         id: &str,
         ticket: Ticket,
         change: impl FnOnce(&mut Desk, &mut Mission) -> Result<(), String>,
-    ) -> Result<Option<Answer>, String> {
+    ) -> Result<Option<Answer>, Error> {
         let id = self.find(id)?;
-        let mission = self.missions.get_mut(&id).ok_or_else(|| format!("mission {id} has already ended"))?;
-        change(&mut self.desk, mission)?;
-        self.await_mission(id, ticket, Until::Now)
+        let mission = self.missions.get_mut(&id).ok_or_else(|| format!("mission {id} has already ended"));
+        let changed = mission.and_then(|mission| change(&mut self.desk, mission));
+        changed.and_then(|()| self.await_mission(id, ticket, Until::Now)).map_err(Error::Refused)
     }
 
     /// The one mission whose id starts with `prefix`.
-    fn find(&self, prefix: &str) -> Result<Uuid, String> {
+    fn find(&self, prefix: &str) -> Result<Uuid, Error> {
         let digits: String = prefix.trim().chars().filter(|c| *c != '-').take(33).collect();
         let bound =
             |fill: char| Uuid::try_parse(&digits.chars().chain(std::iter::repeat(fill)).take(32).collect::<String>());
         let (Ok(first), Ok(last), 1..=32) = (bound('0'), bound('f'), digits.len()) else {
-            return Err(format!("{digits:?} is neither a mission's id nor the start of one"));
+            return Err(Error::Refused(format!("{digits:?} is neither a mission's id nor the start of one")));
         };
         let open = self.missions.range(first..=last).filter(|(_, mission)| !mission.dry_run).map(|(id, _)| *id);
         match open.chain(self.desk.archive.within(first..=last)).take(2).collect::<Vec<_>>()[..] {
             [id] => Ok(id),
-            [] => Err(format!("no mission has the id {}; it may have passed its retention", prefix.trim())),
-            _ => Err(format!("more than one mission's id starts with {}; give more of it", prefix.trim())),
+            [] => Err(Error::NoMission(prefix.trim().into())),
+            _ => Err(Error::Refused(format!(
+                "more than one mission's id starts with {}; give more of it",
+                prefix.trim()
+            ))),
         }
     }
 

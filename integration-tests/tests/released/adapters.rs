@@ -1,0 +1,1 @@
+//! The fleet file, devices, readings and scenarios.

@@ -1,0 +1,1 @@
+//! Data folders, the protocol, task files and the `agent-tk` crate.

@@ -1,0 +1,1 @@
+//! The reasoners: their files, calls and stored records.
