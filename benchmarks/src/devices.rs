@@ -49,7 +49,7 @@ async fn idle_agent(site: &Site) -> Process {
 async fn edges(site: &Site, report: &mut Report) {
     let fleet = "[[agent]]\nname = 'porch'\ninput = [{name = 'bell', pin = 5}]\ngpio = [{action = 'lamp', pin = 6}]";
     let (fleet, board) = (Fleet::parse(fleet, ".".as_ref()).expect("a valid fleet"), Board::simulated());
-    let builder = fleet.agents_on(&board).expect("simulated pins").remove(0);
+    let builder = fleet.agents(&board).expect("simulated pins").remove(0);
     let agent = builder.data_dir(site.path("porch")).connect(&site.broker()).await.expect("an agent");
     let mut delays = Vec::new();
     for _ in 0..EDGES {

@@ -5,8 +5,8 @@ use agent_tk::internal::SERVER_NAME;
 use agent_tk::{Agent, Host, MissionRecord, MissionState, Task, Uuid};
 use agent_tk_delegation_server::process::termination;
 use agent_tk_delegation_server::{Client, Protected, broker, http, serve};
+use agent_tk_platform_adapters::Board;
 use agent_tk_platform_adapters::Fleet;
-use agent_tk_platform_adapters::fleet::Hardware;
 use serde::Deserialize;
 use std::time::{Duration, Instant};
 
@@ -31,7 +31,7 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     let dashboard = if options.keep { Some(http::Dashboard::on_a_free_port().await?) } else { None };
     let url = dashboard.map(|it| (it.url(), tokio::spawn(it.serve(server.clone(), &host))).0);
     let agents =
-        run::start(&Fleet::parse(FLEET, ".".as_ref())?, Hardware::Simulated, || Ok(host.clone()), &broker).await?;
+        run::start(&Fleet::parse(FLEET, ".".as_ref())?, &Board::simulated(), || Ok(host.clone()), &broker).await?;
     let (client, task) = (Client::connect(&broker).await?, Task::parse(MISSION)?);
     let everyone = async {
         while server.agents().await?.len() < agents.len() {

@@ -138,7 +138,7 @@ pub(crate) fn check(options: &Options) -> anyhow::Result<bool> {
             json!({"kind": "fleet", "agents": names}),
             format!("a valid fleet of {}", count(names.len(), "agent", "agents")),
         )
-    } else if agent_tk_simulator::scenario::Scenario::is_one(&text) {
+    } else if agent_tk_simulator::internal::is_scenario(&text) {
         crate::sim::read(path, &text, false)?;
         (json!({"kind": "scenario"}), "a valid scenario".into())
     } else {

@@ -1,6 +1,6 @@
 //! The reasoners that a fleet file can attach to an agent, each by its key in `[[agent]]`.
 
-use agent_tk_platform_adapters::fleet::Reasoner;
+use agent_tk_platform_adapters::Reasoner;
 
 pub(crate) fn all() -> Vec<Reasoner> {
     vec![

@@ -3,8 +3,8 @@
 use crate::files;
 use agent_tk::{Agent, Broker, Error, Host};
 use agent_tk_delegation_server::process::{BrokerOptions, termination};
+use agent_tk_platform_adapters::Board;
 use agent_tk_platform_adapters::Fleet;
-use agent_tk_platform_adapters::fleet::Hardware;
 use std::path::{Path, PathBuf};
 use tokio::task::JoinSet;
 
@@ -29,8 +29,8 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     let data_dir = options.data_dir.unwrap_or_else(|| {
         Path::new("agent-tk-data").join(options.fleet.file_name().unwrap_or_default()).with_extension("fleet")
     });
-    let hardware = if options.simulate { Hardware::Simulated } else { Hardware::Real };
-    let agents = start(&fleet, hardware, || Host::open(&data_dir), &broker).await?;
+    let board = if options.simulate { Board::simulated() } else { Board::real() };
+    let agents = start(&fleet, &board, || Host::open(&data_dir), &broker).await?;
     let names: Vec<&str> = fleet.names().take(8).collect();
     let more = Some(agents.len() - names.len())
         .filter(|more| *more > 0)
@@ -50,11 +50,11 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
 /// Starts every agent of `fleet` on one host, which is opened only once the adapters are known to work.
 pub(crate) async fn start(
     fleet: &Fleet,
-    hardware: Hardware,
+    board: &Board,
     host: impl FnOnce() -> Result<Host, Error>,
     broker: &Broker,
 ) -> Result<Vec<Agent>, Error> {
-    let (builders, host) = (fleet.agents(hardware)?, host()?);
+    let (builders, host) = (fleet.agents(board)?, host()?);
     let mut agents = Vec::new();
     for builder in builders {
         match builder.host(&host).start(broker).await {

@@ -1,19 +1,44 @@
-//! Platform adapters for agent-tk, each behind a feature, and the fleet file that configures them.
+//! Platform adapters for agent-tk, and the fleet file that configures them.
+//!
+//! ```
+//! use agent_tk::{Action, Agent, Point, Travel};
+//! use agent_tk_platform_adapters::{Command, Vehicle};
+//!
+//! let rover = Agent::builder("rover")
+//!     .platform(Vehicle::new(Point::local(0.0, 0.0), Travel::new(2.0)))
+//!     .platform(Command::new(Action::new("photograph"), "rpicam-still", ["--output", "latest.jpg"]));
+//! ```
+//!
+//! Each adapter is behind a feature. The default, `fleet`, has them all.
+//!
+//! | Feature | Gives |
+//! |---|---|
+//! | `vehicle` | [`Vehicle`], a simulated one |
+//! | `command` | [`Command`], an action that a program does |
+//! | `pins` | [`pins`]: a Raspberry Pi's outputs and inputs, on a real or simulated [`Board`] |
+//! | `sensors` | [`sensors`] on a [`Board`]'s I2C buses and serial ports |
+//! | `mqtt-devices` | [`mqtt`]: Zigbee2MQTT, Tasmota, ESPHome and other devices |
+//! | `home-assistant` | [`HomeAssistant`], which shows an agent there |
+//! | `replay` | [`replay`], a sensor that plays a CSV file |
+//! | `readings` | [`Readings`], which answers `agent-tk readings` and `agent-tk history` |
+//! | `fleet` | [`Fleet`], the file that can name all of these |
 
 #[cfg(any(feature = "pins", feature = "sensors"))]
 mod board;
 #[cfg(feature = "command")]
 mod command;
 #[cfg(feature = "fleet")]
-pub mod fleet;
+mod fleet;
 #[cfg(feature = "home-assistant")]
-pub mod home_assistant;
+mod home_assistant;
+#[doc(hidden)]
+pub mod internal;
 #[cfg(feature = "mqtt-devices")]
 pub mod mqtt;
 #[cfg(feature = "pins")]
 pub mod pins;
 #[cfg(feature = "readings")]
-pub mod readings;
+mod readings;
 #[cfg(feature = "replay")]
 pub mod replay;
 #[cfg(any(feature = "pins", feature = "sensors", feature = "mqtt-devices", feature = "replay"))]
@@ -21,13 +46,17 @@ mod reporter;
 #[cfg(feature = "sensors")]
 pub mod sensors;
 #[cfg(feature = "vehicle")]
-pub mod vehicle;
+mod vehicle;
 
 #[cfg(any(feature = "pins", feature = "sensors"))]
 pub use board::Board;
 #[cfg(feature = "command")]
 pub use command::Command;
 #[cfg(feature = "fleet")]
-pub use fleet::Fleet;
+pub use fleet::{Fleet, FleetError, Mistake, Reasoner};
+#[cfg(feature = "home-assistant")]
+pub use home_assistant::HomeAssistant;
+#[cfg(feature = "readings")]
+pub use readings::Readings;
 #[cfg(feature = "vehicle")]
 pub use vehicle::Vehicle;

@@ -107,13 +107,24 @@ impl Reading {
     }
 }
 
-/// The adapter that answers.
-#[derive(Clone, Copy, Debug, Default)]
+/// The adapter that answers queries for its agent's readings and their history, on `agent-tk/readings`.
+///
+/// ```
+/// let agent = agent_tk::Agent::builder("garden").platform(agent_tk_platform_adapters::Readings::new());
+/// ```
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Service;
+pub struct Readings {}
+
+impl Readings {
+    /// An agent needs one, however many sensors it has.
+    pub fn new() -> Self {
+        Self {}
+    }
+}
 
 #[async_trait]
-impl Platform for Service {
+impl Platform for Readings {
     fn actions(&self) -> Vec<Action> {
         Vec::new()
     }

@@ -2,7 +2,7 @@
 
 #![cfg(feature = "fleet")]
 
-use agent_tk_platform_adapters::fleet::{Fleet, Hardware};
+use agent_tk_platform_adapters::{Board, Fleet};
 use std::path::Path;
 
 #[test]
@@ -51,7 +51,7 @@ fn the_manuals_samples_are_valid() {
         for sample in samples {
             let head = if sample.contains("[[agent]]") { "" } else { "[[agent]]\nname = 'x'\n" };
             let fleet = Fleet::parse(&format!("{head}{sample}"), &root.join("examples/greenhouse"));
-            let agents = fleet.unwrap_or_else(|error| panic!("{sample}\n{error}")).agents(Hardware::Simulated).unwrap();
+            let agents = fleet.unwrap_or_else(|error| panic!("{sample}\n{error}")).agents(&Board::simulated()).unwrap();
             assert!(agents.iter().all(|agent| agent.config().is_ok()), "{sample}");
         }
     }

@@ -5,7 +5,7 @@
 use agent_tk::internal::delegation::Config;
 use agent_tk::tst::{OnLeaseLoss, Task};
 use agent_tk::{Point, State};
-use agent_tk_platform_adapters::fleet::{Fleet, Hardware};
+use agent_tk_platform_adapters::{Board, Fleet};
 use proptest::test_runner::RngSeed;
 use proptest::{collection::vec, prelude::*, sample::Index};
 use std::os::unix::fs::PermissionsExt;
@@ -19,7 +19,7 @@ const COMMAND: &str = "[[agent.command]]\naction = 'water'\nrun = ['sh']\n";
 
 fn build(text: &str) -> Vec<(Config, State)> {
     let fleet = Fleet::parse(text, Path::new(".")).unwrap_or_else(|error| panic!("{text}\n{error}"));
-    let builders = fleet.agents(Hardware::Simulated).expect("adapters that work");
+    let builders = fleet.agents(&Board::simulated()).expect("adapters that work");
     builders.iter().map(|builder| builder.config().expect("an agent that can start")).collect()
 }
 
@@ -208,7 +208,7 @@ proptest! {
 
 #[test]
 fn a_reasoner_is_attached_by_its_key_and_its_mistakes_have_lines() {
-    use agent_tk_platform_adapters::{Command, fleet::Reasoner};
+    use agent_tk_platform_adapters::{Command, Reasoner};
 
     #[derive(serde::Deserialize)]
     #[serde(deny_unknown_fields)]

@@ -4,7 +4,7 @@
 
 use agent_tk::tst::{self, Builder, action};
 use agent_tk::{Leaf, Platform, Point, State, Travel};
-use agent_tk_platform_adapters::vehicle::{Stage, Vehicle};
+use agent_tk_platform_adapters::{Vehicle, internal::Stage};
 use std::time::Duration;
 
 fn at(x: f64) -> Point {

@@ -5,7 +5,7 @@
 //! cargo bench -p agent-tk-simulator --bench faults -- 4711        everything that happens in one seed
 //! ```
 
-use agent_tk_simulator::faults;
+use agent_tk_simulator::internal::faults;
 use std::{collections::BTreeMap, process::ExitCode, time::Instant};
 
 fn main() -> ExitCode {

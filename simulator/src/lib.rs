@@ -1,17 +1,28 @@
-//! Runs agent-tk's production state machines in virtual time.
+//! Runs agent-tk's production state machines in virtual time, with every adapter replaced by its estimate.
 //!
-//! A [`World`] is the second driver of the protocol's core: it has a network, disks and clocks that can all fail, and
-//! replaces every adapter by its estimate. One seed gives one run. [`run_mission`] tries one mission on a fleet, a
-//! [`scenario`] keeps a fleet at work for hours, and [`faults`] throws random faults at random missions while it checks
-//! the protocol's invariants.
+//! [`run_mission`] tries one mission on a fleet. A [`Scenario`] keeps a fleet at work for hours, with a network, disks
+//! and clocks that can all fail, and gives a [`Report`]. One seed gives one run.
+//!
+//! ```
+//! use agent_tk_simulator::Scenario;
+//!
+//! let mut scenario = Scenario::parse("{scale: 1, duration: 5m}", ".".as_ref())?;
+//! scenario.settings.policy = std::sync::Arc::new(agent_tk::policy::NearestIdle);
+//! let report = scenario.run(7)?;
+//! assert_eq!((report.agents, report.missions.submitted), (20, 40));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-pub mod faults;
+mod faults;
+#[doc(hidden)]
+pub mod internal;
 mod mission;
-pub mod scenario;
+mod scenario;
 mod trial;
-#[doc(hidden)]
-pub mod world;
+mod world;
 
+pub use faults::{Invariant, Violation};
 pub use mission::run_mission;
-#[doc(hidden)]
-pub use world::World;
+pub use scenario::{AgentUse, Mean, Messages, Missions, Report, Scenario, Spread, Targets};
+
+use world::World;

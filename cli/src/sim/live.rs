@@ -6,7 +6,7 @@ use agent_tk::mqtt::Publication;
 use agent_tk::{Agent, Broker, Host, MissionRecord, Point, Task, Uuid};
 use agent_tk_delegation_server::process::termination;
 use agent_tk_delegation_server::{Client, ClientError, Protected, serve};
-use agent_tk_simulator::scenario::{Report, Scenario, Tally};
+use agent_tk_simulator::{Report, Scenario, internal::Tally};
 use anyhow::Context;
 use indicatif::ProgressBar;
 use serde_json::{Value, json};

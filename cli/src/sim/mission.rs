@@ -3,7 +3,7 @@
 use super::Options;
 use crate::{files, output, tables};
 use agent_tk::{MissionState, Settings};
-use agent_tk_platform_adapters::fleet::Hardware;
+use agent_tk_platform_adapters::Board;
 use std::{path::Path, time::SystemTime};
 
 pub(super) fn run(fleet: &Path, mission: &Path, options: &Options) -> anyhow::Result<bool> {
@@ -11,7 +11,7 @@ pub(super) fn run(fleet: &Path, mission: &Path, options: &Options) -> anyhow::Re
     let mut settings = Settings::default();
     (settings.seed, settings.effort) = (options.seed, options.effort);
     let mut record = agent_tk_simulator::run_mission(
-        &fleet.agents(Hardware::Simulated)?,
+        &fleet.agents(&Board::simulated())?,
         task,
         SystemTime::UNIX_EPOCH.elapsed()?,
         settings,

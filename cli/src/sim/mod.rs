@@ -9,7 +9,7 @@ use crate::output;
 use agent_tk::Error;
 use agent_tk::tst::internal::{document, time::parse_duration};
 use agent_tk_delegation_server::process::{BrokerOptions, parse_effort};
-use agent_tk_simulator::scenario::{self, Report, Scenario};
+use agent_tk_simulator::{Report, Scenario};
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::io::Write;
@@ -91,7 +91,7 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     let is_live = options.connection.broker.is_some();
     let mut scenario = match options.path() {
         Some(path) => read(path, &files::text(path)?, is_live)?,
-        None => Scenario::read(scenario::DEFAULT, ".".as_ref())?,
+        None => Scenario::parse(Scenario::DEFAULT, ".".as_ref())?,
     };
     scenario.duration = options.duration.unwrap_or(scenario.duration);
     (scenario.faults, scenario.tracks) = (options.faults, options.report.is_some());
@@ -103,7 +103,7 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
         vec![live::run(scenario, &options, &bar).await?]
     } else {
         let progress = |stretch: Duration| bar.inc(stretch.as_micros() as u64);
-        scenario.run_seeds(options.seed..options.seed + options.seeds, &progress)?
+        scenario.run_seeds(options.seed..options.seed + options.seeds, progress)?
     };
     bar.finish_and_clear();
     let (simulated, took) = (reports.iter().map(|it| it.simulated_s).sum::<f64>(), began.elapsed().as_secs_f64());
@@ -119,9 +119,9 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
 
 /// Reads a scenario, and warns of the keys that have no effect.
 pub(crate) fn read(path: &Path, text: &str, live: bool) -> Result<Scenario, InvalidFile> {
-    let scenario = Scenario::read_with(text, path.parent().unwrap_or(path), &crate::reasoners::all());
+    let scenario = Scenario::parse_with(text, path.parent().unwrap_or(path), &crate::reasoners::all());
     let scenario = scenario.map_err(|invalid| InvalidFile::of_document(path, text, &invalid))?;
-    for warning in scenario.warnings(live) {
+    for warning in scenario.warnings().iter().chain(scenario.live_warnings().iter().filter(|_| live)) {
         let line = document::line_of(text, &warning.pointer).map(|line| format!(":{line}")).unwrap_or_default();
         let key = warning.pointer.trim_start_matches('/');
         eprintln!("warning: {}{line}: `{key}` {}", path.display(), warning.message);
@@ -131,10 +131,10 @@ pub(crate) fn read(path: &Path, text: &str, live: bool) -> Result<Scenario, Inva
 
 fn save_default(path: &Path) -> std::io::Result<()> {
     if path == "-" {
-        output::line(scenario::DEFAULT.trim_end());
+        output::line(Scenario::DEFAULT.trim_end());
         return Ok(());
     }
-    std::fs::File::create_new(path)?.write_all(scenario::DEFAULT.as_bytes())
+    std::fs::File::create_new(path)?.write_all(Scenario::DEFAULT.as_bytes())
 }
 
 /// It counts microseconds, and shows only on a terminal.

@@ -3,7 +3,7 @@
 use super::Options;
 use crate::output;
 use agent_tk::Error;
-use agent_tk_simulator::scenario::{Mean, Report, Spread};
+use agent_tk_simulator::{Mean, Report, Spread};
 use anyhow::Context;
 use serde_json::{Value, json};
 use std::path::Path;
@@ -72,7 +72,7 @@ pub(super) fn give(reports: &[Report], options: &Options) -> anyhow::Result<()> 
                     json!(it.missions),
                     json!(it.utilisation),
                     json!(it.distance_m),
-                    json!(it.energy),
+                    json!(it.energy_batteries),
                 ]
             })
         });
@@ -103,14 +103,14 @@ fn table(report: &Report) -> String {
     let (targets, batteries) = (report.targets, |energy: f64| format!("{energy:.1} batteries"));
     let totals = [
         ("distance", Some(kilometres(report.distance_m))),
-        ("energy", report.energy.map(batteries)),
+        ("energy", report.energy_batteries.map(batteries)),
         ("busy", Some(percent(report.utilisation))),
         ("messages a mission", report.messages.map(|it| format!("{:.1}", it.per_mission))),
         ("targets found", (targets.hidden > 0).then(|| format!("{} of {}", targets.found, targets.hidden))),
         ("broken invariants", (!report.faults.is_empty()).then(|| report.violations.len().to_string())),
     ];
     let agents = report.per_agent.iter().filter(|_| report.agents <= MAX_LISTED).map(|it| {
-        let energy = it.energy.map(batteries).unwrap_or_default();
+        let energy = it.energy_batteries.map(batteries).unwrap_or_default();
         [it.name.to_string(), it.missions.to_string(), percent(it.utilisation), kilometres(it.distance_m), energy]
     });
     let parts = [

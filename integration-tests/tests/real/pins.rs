@@ -24,7 +24,7 @@ impl Garden {
         let server = site.server(&["--lease", "3s"]).await;
         let fleet =
             format!("[[agent]]\nname = 'pi'\n[[agent.gpio]]\naction = 'pump'\npin = {PUMP}\nactive_low = true\n{rest}");
-        let builder = Fleet::parse(&fleet, ".".as_ref()).unwrap().agents_on(&board).unwrap().remove(0);
+        let builder = Fleet::parse(&fleet, ".".as_ref()).unwrap().agents(&board).unwrap().remove(0);
         assert_eq!(board.simulated_output(PUMP), Some(OFF));
         let agent = builder.connect(&site.broker()).await.unwrap();
         site.online(&["pi"]).await;

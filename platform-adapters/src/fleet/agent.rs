@@ -9,7 +9,7 @@ use super::reasoner::{Attached, Section};
 use super::sensor::SensorEntry;
 use super::vehicle::VehicleEntry;
 use super::wiring::Wiring;
-use crate::{Board, pins::Stimulus, readings};
+use crate::{Board, Readings, pins::Stimulus};
 use agent_tk::{Agent, AgentBuilder, Error, Name, Platform, Point};
 use serde::Deserialize;
 use std::{collections::BTreeSet, path::Path, sync::Arc};
@@ -121,7 +121,7 @@ impl AgentEntry {
     fn adapters(&self, folder: &Path, board: &Board) -> Result<Vec<Arc<dyn Platform>>, Error> {
         let mut platforms = self.devices(folder, board)?;
         if !platforms.is_empty() {
-            platforms.push(Arc::new(readings::Service));
+            platforms.push(Arc::new(Readings::new()));
         }
         platforms.extend(self.vehicle.iter().map(|vehicle| Arc::new(vehicle.get_ref().build(self.start())) as _));
         platforms.extend(self.command.iter().map(|command| Arc::new(command.build(folder)) as _));

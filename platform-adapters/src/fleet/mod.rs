@@ -1,12 +1,4 @@
 //! The fleet file: agents and their adapters, in TOML.
-//!
-//! ```
-//! use agent_tk_platform_adapters::Fleet;
-//!
-//! let fleet = Fleet::parse("[[agent]]\nname = 'uav-1'\n[agent.vehicle]\nmax_speed = 10", ".".as_ref())?;
-//! assert_eq!(fleet.names().collect::<Vec<_>>(), ["uav-1"]);
-//! # Ok::<(), agent_tk_platform_adapters::fleet::FleetError>(())
-//! ```
 
 mod action;
 mod agent;
@@ -42,17 +34,18 @@ struct File {
     agent: Vec<AgentEntry>,
 }
 
-/// What the adapters of a fleet act on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Hardware {
-    /// This machine's pins, buses and ports.
-    Real,
-    /// Simulated ones.
-    Simulated,
-}
-
-/// A valid fleet file.
+/// A valid fleet file: agents and their adapters, in TOML.
+///
+/// ```
+/// use agent_tk_platform_adapters::{Board, Fleet};
+///
+/// let fleet = Fleet::parse("[[agent]]\nname = 'garden'\n[[agent.gpio]]\naction = 'pump'\npin = 17", ".".as_ref())?;
+/// assert_eq!(fleet.names().collect::<Vec<_>>(), ["garden"]);
+/// let board = Board::simulated();
+/// let agents = fleet.agents(&board)?;
+/// assert_eq!(board.simulated_output(17), Some(0.0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Fleet {
     agents: Vec<AgentEntry>,
     folder: PathBuf,
@@ -109,13 +102,8 @@ impl Fleet {
         vehicles.for_each(|vehicle| vehicle.get_mut().speed_up = Some(factor));
     }
 
-    /// The agents, ready for a host and a broker.
-    pub fn agents(&self, hardware: Hardware) -> Result<Vec<AgentBuilder>, agent_tk::Error> {
-        self.agents_on(&if hardware == Hardware::Real { Board::real() } else { Board::simulated() })
-    }
-
-    /// Like [`agents`](Self::agents), on a board that the caller keeps, as a test does to see and drive its pins.
-    pub fn agents_on(&self, board: &Board) -> Result<Vec<AgentBuilder>, agent_tk::Error> {
+    /// The agents, ready for a host and a broker. Their pins are taken on `board`, and put in their safe states.
+    pub fn agents(&self, board: &Board) -> Result<Vec<AgentBuilder>, agent_tk::Error> {
         self.agents.iter().map(|agent| agent.builder(&self.folder, board)).collect()
     }
 }

@@ -48,6 +48,7 @@ struct Trip<'a> {
 impl Vehicle {
     /// The stages of `leaf` from `state`, or why it cannot be done. Arriving up to `tolerance` after `latest` counts
     /// as on time.
+    #[doc(hidden)]
     pub fn itinerary(&self, leaf: &Leaf, mut state: State, tolerance: Duration) -> Result<Vec<Stage>, String> {
         let motion = leaf.motion().ok_or("it is no vehicle leaf")?;
         let here = *state.position.get_or_insert(self.start);

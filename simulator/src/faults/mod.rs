@@ -5,7 +5,7 @@
 //! those doubts, and every mission must end and every journal empty.
 //!
 //! ```
-//! let report = agent_tk_simulator::faults::run(7, None);
+//! let report = agent_tk_simulator::internal::faults::run(7, None);
 //! assert_eq!(report.violations, []);
 //! ```
 

@@ -31,6 +31,7 @@ impl Scenario {
     }
 
     /// Refuses a run that is longer or busier than the limits.
+    #[doc(hidden)]
     pub fn check_size(&self) -> Result<(), String> {
         let periods = |period: Duration| self.duration.as_secs_f64() / period.as_secs_f64();
         let of_operators =

@@ -2,8 +2,8 @@
 
 use super::Scenario;
 use agent_tk::{Agent, AgentBuilder, Error, Point, Travel};
+use agent_tk_platform_adapters::Board;
 use agent_tk_platform_adapters::Vehicle;
-use agent_tk_platform_adapters::fleet::Hardware;
 use fastrand::Rng;
 
 impl Scenario {
@@ -40,7 +40,7 @@ impl Scenario {
         };
         let mut agents: Vec<AgentBuilder> = breeds.zip(self.names()).map(vehicle).collect();
         if let Some(fleet) = &self.fleet {
-            agents.extend(fleet.agents(Hardware::Simulated)?);
+            agents.extend(fleet.agents(&Board::simulated())?);
         }
         Ok(agents)
     }

@@ -1,14 +1,4 @@
 //! Scenarios: a fleet, and operators who keep it at work.
-//!
-//! ```
-//! use agent_tk_simulator::scenario::Scenario;
-//!
-//! let mut scenario = Scenario::read("{\"scale\": 1, \"duration\": \"5m\"}", ".".as_ref())?;
-//! scenario.settings.policy = std::sync::Arc::new(agent_tk::policy::NearestIdle);
-//! let report = scenario.run(7, &mut |_| {})?;
-//! assert_eq!((report.agents, report.missions.submitted), (20, 40));
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
 
 mod arrivals;
 mod cast;
@@ -22,11 +12,10 @@ mod summary;
 mod tally;
 mod targets;
 
-#[doc(hidden)]
 pub use arrivals::Arrivals;
-pub use report::{AgentUse, Figure, Messages, Missions, Report, Spread, Targets};
+pub use reading::is_scenario;
+pub use report::{AgentUse, Messages, Missions, Report, Spread, Targets};
 pub use summary::Mean;
-#[doc(hidden)]
 pub use tally::Tally;
 
 use agent_tk::tst::Problem;
@@ -34,10 +23,7 @@ use agent_tk::{Point, Settings, Task};
 use agent_tk_platform_adapters::Fleet;
 use std::time::Duration;
 
-/// A scenario's text with every key at its default, and comments.
-pub const DEFAULT: &str = include_str!("default.yaml");
-
-/// A valid scenario.
+/// A fleet, and operators who keep it at work. The [crate's page](crate) has an example.
 pub struct Scenario {
     /// How long it runs.
     pub duration: Duration,
@@ -109,9 +95,18 @@ enum Victim {
 }
 
 impl Scenario {
-    /// The keys that have no effect in virtual time, or in a `live` run.
-    pub fn warnings(&self, live: bool) -> impl Iterator<Item = &Problem> {
-        self.warnings.iter().chain(self.live_warnings.iter().filter(move |_| live))
+    /// A scenario's text with every key at its default, and comments.
+    pub const DEFAULT: &str = include_str!("default.yaml");
+
+    /// The keys that have no effect.
+    pub fn warnings(&self) -> &[Problem] {
+        &self.warnings
+    }
+
+    /// The further keys that have no effect in a live run.
+    #[doc(hidden)]
+    pub fn live_warnings(&self) -> &[Problem] {
+        &self.live_warnings
     }
 
     /// The time between two messages on `matks/positions`.

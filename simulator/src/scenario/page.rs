@@ -124,7 +124,7 @@ impl Report {
                             td { (agent.missions) }
                             td { ((agent.utilisation * 100.0).round()) "%" }
                             td { (agent.distance_m.round()) }
-                            td { @if let Some(energy) = agent.energy { (energy) } }
+                            td { @if let Some(energy) = agent.energy_batteries { (energy) } }
                         }
                     }
                 }

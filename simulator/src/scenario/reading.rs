@@ -6,7 +6,7 @@ use agent_tk::tst::Invalid;
 use agent_tk::tst::internal::invalid::{Fields, list, number, object, quote, same_word, word};
 use agent_tk::tst::internal::{document, time};
 use agent_tk::{Point, Settings};
-use agent_tk_platform_adapters::fleet::Reasoner;
+use agent_tk_platform_adapters::Reasoner;
 use serde_json::Value;
 use std::ops::RangeInclusive;
 use std::{path::Path, sync::Arc, time::Duration};
@@ -59,13 +59,13 @@ impl<'a> Keys<'a> {
 
 impl Scenario {
     /// Reads a scenario's YAML or JSON, and the files that it names. Their relative paths start from `folder`.
-    pub fn read(text: &str, folder: &Path) -> Result<Self, Invalid> {
-        Self::read_with(text, folder, &[])
+    pub fn parse(text: &str, folder: &Path) -> Result<Self, Invalid> {
+        Self::parse_with(text, folder, &[])
     }
 
-    /// Like [`read`](Self::read), for a fleet file that may name these reasoners. They run only in a live run.
-    pub fn read_with(text: &str, folder: &Path, reasoners: &[Reasoner]) -> Result<Self, Invalid> {
-        let (given, defaults) = (document::parse(text)?, document::parse(super::DEFAULT)?);
+    /// Like [`parse`](Self::parse), for a fleet file that may name these reasoners. They do not run in virtual time.
+    pub fn parse_with(text: &str, folder: &Path, reasoners: &[Reasoner]) -> Result<Self, Invalid> {
+        let (given, defaults) = (document::parse(text)?, document::parse(Self::DEFAULT)?);
         let fields = |value| object(value).map(|map| Fields { map, pointer: "" }).map_err(|it| Invalid::at("", it));
         let mut keys = Keys { given: fields(&given)?, defaults: fields(&defaults)?, invalid: Invalid::default() };
         let known: Vec<&str> = keys.defaults.map.keys().map(String::as_str).chain(INERT.map(|it| it.0)).collect();
@@ -119,14 +119,6 @@ impl Scenario {
         keys.invalid.or(scenario)
     }
 
-    /// Whether a document is meant as a scenario, and not as a task or goal.
-    pub fn is_one(text: &str) -> bool {
-        let keys = |text| document::parse(text).ok().and_then(|value| value.as_object().cloned()).unwrap_or_default();
-        let (given, known) = (keys(text), keys(super::DEFAULT));
-        let has = |key: &str| given.keys().any(|other| same_word(key, other));
-        known.keys().any(|key| has(key)) && !["name", "visit", "deliver", "search", "type"].into_iter().any(has)
-    }
-
     fn cross_check(&self, keys: &mut Keys<'_>) {
         let mut names = self.names();
         names.sort_unstable();
@@ -140,6 +132,14 @@ impl Scenario {
             keys.refuse("duration", cause);
         }
     }
+}
+
+/// Whether a document is meant as a scenario, and not as a task or goal.
+pub fn is_scenario(text: &str) -> bool {
+    let keys = |text| document::parse(text).ok().and_then(|value| value.as_object().cloned()).unwrap_or_default();
+    let (given, known) = (keys(text), keys(Scenario::DEFAULT));
+    let has = |key: &str| given.keys().any(|other| same_word(key, other));
+    known.keys().any(|key| has(key)) && !["name", "visit", "deliver", "search", "type"].into_iter().any(has)
 }
 
 fn settings(keys: &mut Keys<'_>, agents: usize) -> Settings {

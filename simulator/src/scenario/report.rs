@@ -26,7 +26,7 @@ pub struct Report {
     /// What all vehicles travelled.
     pub distance_m: f64,
     /// What those with a range used, in full batteries.
-    pub energy: Option<f64>,
+    pub energy_batteries: Option<f64>,
     /// The mean share of the time in which an agent ran a leaf.
     pub utilisation: f64,
     /// The protocol's traffic, which a live run does not count.
@@ -121,13 +121,10 @@ pub struct AgentUse {
     /// What it travelled.
     pub distance_m: f64,
     /// What that took, in full batteries, if it has a range.
-    pub energy: Option<f64>,
+    pub energy_batteries: Option<f64>,
     #[serde(skip)]
     pub(super) spans: Vec<Span>,
 }
-
-/// A figure's name, as a column of the CSV has it, and its value if the run has one.
-pub type Figure = (String, Option<f64>);
 
 /// One leaf's time on an agent. `action` is an index in [`History::actions`].
 #[derive(Clone, Copy, Debug)]
@@ -202,7 +199,7 @@ impl AgentUse {
             missions,
             utilisation: rounded(busy),
             distance_m: rounded(metres),
-            energy: energy.map(rounded),
+            energy_batteries: energy.map(rounded),
             spans,
         }
     }
@@ -227,7 +224,11 @@ impl Report {
             waiting_s: Spread::of(&mut history.waits),
             completion_s: Spread::of(&mut history.completions),
             distance_m: rounded(sum(|agent| agent.distance_m)),
-            energy: per_agent.iter().filter_map(|agent| agent.energy).reduce(|a, b| a + b).map(rounded),
+            energy_batteries: per_agent
+                .iter()
+                .filter_map(|agent| agent.energy_batteries)
+                .reduce(|a, b| a + b)
+                .map(rounded),
             utilisation: rounded(sum(|agent| agent.utilisation) / per_agent.len().max(1) as f64),
             messages: None,
             targets,
@@ -238,8 +239,9 @@ impl Report {
         }
     }
 
-    /// The figures that are one number each, always the same ones in the same order.
-    pub fn figures(&self) -> Vec<Figure> {
+    /// The figures that are one number each, named as the CSV's columns are, with their values if the run has them.
+    /// Every run gives the same names in the same order, and a later release may add more.
+    pub fn figures(&self) -> Vec<(String, Option<f64>)> {
         let Missions { submitted, succeeded, failed, cancelled, rejected, refused, handed_over, in_doubt, open } =
             self.missions;
         let counts = [
@@ -261,7 +263,7 @@ impl Report {
         let if_hidden = |count: u64| (self.targets.hidden > 0).then_some(count as f64);
         let others = [
             ("distance_m", Some(self.distance_m)),
-            ("energy_batteries", self.energy),
+            ("energy_batteries", self.energy_batteries),
             ("utilisation", Some(self.utilisation)),
             ("messages_per_mission", self.messages.map(|messages| messages.per_mission)),
             ("targets_hidden", if_hidden(self.targets.hidden)),

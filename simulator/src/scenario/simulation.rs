@@ -9,7 +9,7 @@ use agent_tk::internal::delegation::LeafResult;
 use agent_tk::tst::internal::run::TOLERANCE;
 use agent_tk::{Error, Name, Uuid};
 use agent_tk_platform_adapters::Vehicle;
-use agent_tk_platform_adapters::vehicle::Stage;
+use agent_tk_platform_adapters::internal::Stage;
 use fastrand::Rng;
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -25,8 +25,13 @@ const WEATHER_FLEET: f64 = 40.0;
 struct Watch(Option<Tally>);
 
 impl Scenario {
-    /// Runs it in virtual time. One seed gives one report. `progress` hears of each stretch of time that is done.
-    pub fn run(&self, seed: u64, progress: &mut dyn FnMut(Duration)) -> Result<Report, Error> {
+    /// Runs it in virtual time. One seed gives one report.
+    pub fn run(&self, seed: u64) -> Result<Report, Error> {
+        self.play(seed, &|_| {})
+    }
+
+    /// `progress` hears of each stretch of time that is done.
+    pub(super) fn play(&self, seed: u64, progress: &dyn Fn(Duration)) -> Result<Report, Error> {
         self.check_size().map_err(Error::Setup)?;
         let (cast, mut settings, mut random) = (self.cast(seed)?, self.settings.clone(), Rng::with_seed(seed));
         (settings.seed, settings.max_ended) = (seed, if self.faults { usize::MAX } else { KEPT });

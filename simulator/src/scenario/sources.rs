@@ -6,7 +6,7 @@ use agent_tk::Task;
 use agent_tk::tst::internal::invalid::{Fields, child, list, object, quote, word};
 use agent_tk::tst::internal::{document, nearest};
 use agent_tk::tst::{Invalid, MAX_BYTES, TaskType};
-use agent_tk_platform_adapters::fleet::{Fleet, Reasoner};
+use agent_tk_platform_adapters::{Fleet, Reasoner};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 

@@ -44,12 +44,12 @@ fn student(freedom: usize) -> f64 {
 impl Scenario {
     /// Runs these seeds on all cores, and returns their reports in order. `progress` hears of each stretch of
     /// virtual time that any has done. Only the first keeps what [`Report::page`] needs.
-    pub fn run_seeds(&self, seeds: Range<u64>, progress: &(dyn Fn(Duration) + Sync)) -> Result<Vec<Report>, Error> {
+    pub fn run_seeds(&self, seeds: Range<u64>, progress: impl Fn(Duration) + Sync) -> Result<Vec<Report>, Error> {
         let (taken, count) = (AtomicU64::new(0), seeds.end.saturating_sub(seeds.start));
         let work = || {
             let indexes = std::iter::repeat_with(|| taken.fetch_add(1, Ordering::Relaxed));
             let run = |index: u64| {
-                let mut report = self.run(seeds.start + index, &mut |stretch| progress(stretch))?;
+                let mut report = self.play(seeds.start + index, &progress)?;
                 if index > 0 {
                     report.history = Default::default();
                     report.per_agent.iter_mut().for_each(|agent| agent.spans = Vec::new());

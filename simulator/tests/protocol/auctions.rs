@@ -5,7 +5,7 @@ use agent_tk::MissionState::*;
 use agent_tk::internal::delegation::Request;
 use agent_tk::{Point, tst};
 use agent_tk_proto::Message;
-use agent_tk_simulator::world::{Happening, Reply};
+use agent_tk_simulator::internal::{Happening, Reply};
 use std::collections::BTreeMap;
 
 fn transcript(site: &Site) -> Vec<String> {

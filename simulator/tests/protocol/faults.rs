@@ -1,6 +1,7 @@
 //! The fault simulator: a fixed range of seeds, and proof that its checkers can fail.
 
-use agent_tk_simulator::faults::{self, Sabotage};
+use agent_tk_simulator::Invariant;
+use agent_tk_simulator::internal::faults::{self, Sabotage};
 use std::collections::BTreeSet;
 
 #[test]
@@ -48,7 +49,7 @@ fn a_seed_replays_exactly() {
 
 #[test]
 fn each_broken_rule_is_caught_by_its_checker() {
-    let caught = |&(sabotage, invariant): &(Sabotage, faults::Invariant)| {
+    let caught = |&(sabotage, invariant): &(Sabotage, Invariant)| {
         let seed = (0..1000)
             .find(|&seed| faults::run(seed, Some(sabotage)).violations.iter().any(|it| it.invariant == invariant));
         println!("{sabotage:?}: first caught by seed {seed:?}");
@@ -56,6 +57,6 @@ fn each_broken_rule_is_caught_by_its_checker() {
     };
     assert_eq!(
         Sabotage::ALL.iter().filter(|pair| !caught(pair)).collect::<Vec<_>>(),
-        Vec::<&(Sabotage, faults::Invariant)>::new()
+        Vec::<&(Sabotage, Invariant)>::new()
     );
 }

@@ -1,16 +1,16 @@
 //! Scenarios: reading them, and what their reports say.
 
 use crate::site::says;
-use agent_tk_simulator::scenario::{self, Mean, Missions, Report, Scenario};
+use agent_tk_simulator::{Mean, Missions, Report, Scenario};
 use std::path::Path;
 
 fn read(text: &str) -> Result<Scenario, String> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/scenarios");
-    Scenario::read(text, &folder).map_err(|invalid| invalid.to_string())
+    Scenario::parse(text, &folder).map_err(|invalid| invalid.to_string())
 }
 
 fn run(text: &str) -> Report {
-    read(text).unwrap().run(0, &mut |_| {}).unwrap()
+    read(text).unwrap().run(0).unwrap()
 }
 
 fn json(report: &Report) -> String {
@@ -28,7 +28,7 @@ fn journey(x: u32) -> String {
 fn the_default_is_200_drones_and_each_operator_submits_one_task_in_a_period() {
     let report = run("duration: 30s");
     assert_eq!((report.agents, report.missions.submitted), (200, 10 * 10 + 10 * 3));
-    assert_eq!(json(&report), json(&run(&scenario::DEFAULT.replace("duration: 1h", "duration: 30s"))));
+    assert_eq!(json(&report), json(&run(&Scenario::DEFAULT.replace("duration: 1h", "duration: 30s"))));
 }
 
 #[test]
@@ -38,8 +38,8 @@ fn a_matks_configuration_is_read_and_its_idle_keys_are_named() {
 operator_new_task_duration:\n  secs: 7\n  nanos: 500000000\nmqtt_hostname: localhost\naerial_image: null\nframerate: 30",
     );
     let scenario = scenario.unwrap();
-    assert_eq!(scenario.warnings(false).map(|it| &*it.pointer).collect::<Vec<_>>(), ["/mqtt_hostname"]);
-    let report = scenario.run(0, &mut |_| {}).unwrap();
+    assert_eq!(scenario.warnings().iter().map(|it| &*it.pointer).collect::<Vec<_>>(), ["/mqtt_hostname"]);
+    let report = scenario.run(0).unwrap();
     assert_eq!(report.per_agent.iter().map(|it| &*it.name).collect::<Vec<_>>(), ["uav0", "uav1", "ugv0", "usv0"]);
     assert_eq!(report.missions.submitted, 2 + 8);
 }
@@ -73,7 +73,7 @@ fn the_figures_are_those_of_what_happened() {
     ));
     // At 10 m/s: 10 s, then 30 s, and then 60 s of the last 100.
     assert_eq!((report.missions.succeeded, report.missions.open), (2, 1));
-    assert_eq!((report.distance_m, report.energy, report.utilisation), (1000.0, Some(0.25), 1.0));
+    assert_eq!((report.distance_m, report.energy_batteries, report.utilisation), (1000.0, Some(0.25), 1.0));
     assert_eq!(report.waiting_s.map(|it| (it.p50, it.max)), Some((10.0, 40.0)));
     assert_eq!(report.completion_s.map(|it| (it.mean, it.max)), Some((25.0, 40.0)));
 }
@@ -82,7 +82,7 @@ fn the_figures_are_those_of_what_happened() {
 fn one_seed_gives_the_same_bytes_however_many_run_beside_it() {
     let mut scenario = read("scale: 1\nuavs_count_base: 3\nduration: 2m\nradio_loss: 0.1").unwrap();
     scenario.tracks = true;
-    let (alone, several) = (scenario.run(5, &mut |_| {}).unwrap(), scenario.run_seeds(4..7, &|_| {}).unwrap());
+    let (alone, several) = (scenario.run(5).unwrap(), scenario.run_seeds(4..7, |_| {}).unwrap());
     assert!(json(&alone) == json(&several[1]) && json(&alone) != json(&several[0]));
     let distance = Mean::of(&several).into_iter().find(|mean| mean.name == "distance_m").unwrap();
     assert!((distance.mean - several.iter().map(|it| it.distance_m).sum::<f64>() / 3.0).abs() < 0.001);
@@ -186,13 +186,10 @@ fn the_shipped_scenarios_get_their_work_done_and_faults_break_no_invariant() {
     ] {
         let mut scenario = read(text).unwrap();
         (scenario.duration, scenario.settings.effort) = (std::time::Duration::from_secs(900), 0.0);
-        let Missions { succeeded, failed, rejected, refused, .. } = scenario.run(0, &mut |_| {}).unwrap().missions;
-        assert!(
-            succeeded >= 5 && failed + rejected + refused == 0 && scenario.warnings(false).next().is_none(),
-            "{text}"
-        );
+        let Missions { succeeded, failed, rejected, refused, .. } = scenario.run(0).unwrap().missions;
+        assert!(succeeded >= 5 && failed + rejected + refused == 0 && scenario.warnings().is_empty(), "{text}");
         scenario.faults = true;
-        for report in scenario.run_seeds(0..3, &|_| {}).unwrap() {
+        for report in scenario.run_seeds(0..3, |_| {}).unwrap() {
             assert_eq!(report.violations, [], "seed {} of {text}", report.seed);
             assert!(report.faults.contains_key("healed"));
         }
@@ -207,7 +204,7 @@ fn the_page_keeps_text_as_text_and_loads_nothing() {
     )
     .unwrap();
     scenario.tracks = true;
-    let page = scenario.run(0, &mut |_| {}).unwrap().page("<script>", &[]);
+    let page = scenario.run(0).unwrap().page("<script>", &[]);
     assert!(page.contains("&lt;script&gt;") && page.contains("class=\"track\"") && page.contains("nobody-has-this"));
     assert!(["<script", "<b>", "src=", "href=", "NaN"].iter().all(|markup| !page.contains(markup)));
 }

@@ -4,7 +4,7 @@ use crate::site::*;
 use agent_tk::MissionState::*;
 use agent_tk::internal::delegation::Request;
 use agent_tk::{Resolution, tst};
-use agent_tk_simulator::world::Reply;
+use agent_tk_simulator::internal::Reply;
 
 fn building() -> Site {
     let commands = [

@@ -4,9 +4,9 @@ use agent_tk::internal::SERVER_NAME;
 use agent_tk::internal::delegation::{LeafResult, Request};
 use agent_tk::tst::{self, Builder};
 use agent_tk::{Agent, MissionRecord, MissionState, Settings, Task, Uuid};
-use agent_tk_platform_adapters::{Fleet, fleet::Hardware};
-use agent_tk_simulator::World;
-use agent_tk_simulator::world::{Conduct, Happening, Pid, Reply};
+use agent_tk_platform_adapters::{Board, Fleet};
+use agent_tk_simulator::internal::World;
+use agent_tk_simulator::internal::{Conduct, Happening, Pid, Reply};
 use std::time::Duration;
 
 pub const SERVER: Pid = 0;
@@ -83,7 +83,7 @@ impl Site {
     pub fn join(&mut self, fleet: &str) {
         let fleet = Fleet::parse(fleet, ".".as_ref()).unwrap();
         self.names.extend(fleet.names().map(String::from));
-        for agent in fleet.agents(Hardware::Simulated).unwrap() {
+        for agent in fleet.agents(&Board::simulated()).unwrap() {
             self.world.add(&agent).unwrap();
         }
     }

@@ -15,7 +15,7 @@ mod speech;
 use agent_tk::knowledge::{Change, Gauge, Statement};
 use agent_tk::{FactKey, Knowledge};
 use agent_tk_home::{Home, House};
-use agent_tk_platform_adapters::fleet::{Fleet, Reasoner};
+use agent_tk_platform_adapters::{Fleet, Reasoner};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use std::path::Path;

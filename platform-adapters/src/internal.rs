@@ -1,0 +1,6 @@
+//! What the workspace's other crates use of this one. It may change in any release.
+
+#[cfg(feature = "readings")]
+pub use crate::readings::{Query, Reading, Reply, Resolution, TOPIC};
+#[cfg(feature = "vehicle")]
+pub use crate::vehicle::Stage;

@@ -1,0 +1,8 @@
+//! What the workspace's other crates, tests and benchmarks use of this one. It may change in any release.
+
+pub use crate::scenario::{Arrivals, Tally, is_scenario};
+pub use crate::world::{Act, Conditions, Conduct, Happening, Pid, Reply, Tamper, World};
+
+pub mod faults {
+    pub use crate::faults::{Report, Sabotage, replay, run};
+}
