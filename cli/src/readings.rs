@@ -160,7 +160,7 @@ fn print_json(found: &[(String, Reading)]) {
 }
 
 fn print_csv(values: &[&str], rows: impl Iterator<Item = Vec<Value>>) -> anyhow::Result<()> {
-    let header = [&["time", "agent", "room", "sensor", "quantity", "unit"], values].concat();
+    let header = [&["time", "agent", "room", "subject", "relation", "unit"], values].concat();
     output::line(output::csv(&header, rows)?.trim_end_matches('\n'));
     Ok(())
 }

@@ -19,6 +19,8 @@ const KEPT_OUTPUT: usize = 600;
 /// group is stopped. No text of the user's enters it. It also keeps the program's output open, or a line printed
 /// while making things safe would end the program with SIGPIPE.
 const GUARD: &str = "trap '' TERM; read -r _; kill -TERM 0; sleep 1; kill -KILL 0";
+/// Variables that are the agent's own.
+const SECRETS: [&str; 4] = ["AGENT_TK_PASSWORD", "AGENT_TK_LLM_KEY", "AGENT_TK_HTTP_TOKEN", "AGENT_TK_HTTP_READ_TOKEN"];
 /// A little more than the guard takes.
 const GUARD_TIME: Duration = Duration::from_millis(1200);
 
@@ -27,6 +29,14 @@ const GUARD_TIME: Duration = Duration::from_millis(1200);
 /// The program gets the leaf's `params` as JSON on stdin, and `AGENT_TK_AGENT`, `AGENT_TK_MISSION` and `AGENT_TK_KEY`
 /// in its environment. Exit status 0 is success. To stop it, its process group gets SIGTERM, and SIGKILL after the
 /// grace time. If the agent is killed, the group gets SIGTERM at once and SIGKILL a second later.
+///
+/// ```
+/// use agent_tk::{Action, Agent};
+/// use agent_tk_platform_adapters::Command;
+///
+/// let water = Command::new(Action::new("water").resources(["valve"]), "python3", ["water.py"]).folder("/opt/garden");
+/// let agent = Agent::builder("garden").platform(water);
+/// ```
 #[derive(Clone, Debug)]
 pub struct Command {
     action: Action,
@@ -66,8 +76,9 @@ impl Command {
             .env("AGENT_TK_AGENT", &**context.name())
             .env("AGENT_TK_MISSION", context.mission().to_string())
             .env("AGENT_TK_KEY", context.key());
-        // The broker's password is the agent's own.
-        command.env_remove("AGENT_TK_PASSWORD");
+        for secret in SECRETS {
+            command.env_remove(secret);
+        }
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }

@@ -9,6 +9,12 @@ use std::path::Path;
 fn each_mistake_names_its_cause() {
     for (tables, cause) in [
         ("gpio = [{action = 'a', pin = 40}]", "there is no GPIO 40"),
+        ("gpio = [{action = 'a', pin = 4, kind = 'PWM', on_lease_loss = 'Abort', frequency = 0}]", "from 0.1 to"),
+        ("sensor = [{name = 's', kind = 'mqtt', topic = 't', readings = ['a'], stale_after = 0}]", "above 0"),
+        (
+            "device = [{action = 'a', kind = 'tasmota', topic = 't', parameters = [{name = 'p'}, {name = 'P'}]}]",
+            "declared twice",
+        ),
         ("input = [{name = 'a', pin = -1}]", "there is no GPIO -1"),
         (
             "gpio = [{action = 'a', pin = 4}]\n[[agent]]\nname = 'y'\ninput = [{name = 'b', pin = 4}]",

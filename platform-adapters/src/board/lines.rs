@@ -27,6 +27,7 @@ pub(crate) struct Pulses {
 /// The resistor that holds an unconnected input at a level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Pull {
     /// To 3.3 V.
     Up,

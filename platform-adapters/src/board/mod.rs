@@ -12,7 +12,7 @@ pub(crate) mod serial;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// What pins and sensors are attached to. Clones share it.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Board {
     simulated: bool,
     #[cfg(feature = "pins")]
@@ -24,12 +24,22 @@ pub struct Board {
 impl Board {
     /// This machine. Pins need a Raspberry Pi, I2C needs Linux, and a serial port works anywhere.
     pub fn real() -> Self {
-        Self::default()
+        Self::new(false)
     }
 
     /// Pins that are only numbers, and a model of each sensor chip that answers its driver's bytes.
     pub fn simulated() -> Self {
-        Self { simulated: true, ..Self::default() }
+        Self::new(true)
+    }
+
+    fn new(simulated: bool) -> Self {
+        Self {
+            simulated,
+            #[cfg(feature = "pins")]
+            pins: Arc::default(),
+            #[cfg(feature = "sensors")]
+            buses: Arc::default(),
+        }
     }
 
     /// Whether it is simulated.

@@ -7,36 +7,57 @@ use super::pins::{GpioEntry, InputEntry};
 use super::reading::Mistakes;
 use super::reasoner::{Attached, Section};
 use super::sensor::SensorEntry;
+use super::values::Spanned;
 use super::vehicle::VehicleEntry;
 use super::wiring::Wiring;
 use crate::{Board, Readings, pins::Stimulus};
 use agent_tk::{Agent, AgentBuilder, Error, Name, Platform, Point};
 use serde::Deserialize;
 use std::{collections::BTreeSet, path::Path, sync::Arc};
-use toml::Spanned;
 
+/// An agent, and what it can do.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct AgentEntry {
+    /// No other agent on the broker may have it.
+    #[cfg_attr(feature = "schema", schemars(with = "super::schema::Name"))]
     pub name: Spanned<Name>,
+    /// Where it starts.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<super::schema::Point>"))]
     position: Option<Point>,
+    /// The most missions that it queues; 256 by default.
     max_queue: Option<std::num::NonZeroU16>,
+    /// It answers only the calls of this team's leader.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<super::schema::Name>"))]
     team: Option<Name>,
+    /// It also bids for what this team can do, and passes that work down.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<super::schema::Name>"))]
     leads: Option<Name>,
+    /// The one requester that keeps its shared locks; the server by default.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<super::schema::Name>"))]
     lock_keeper: Option<Name>,
+    /// Facts that it starts with.
     #[serde(default)]
     facts: Facts,
+    /// A simulated vehicle.
     pub vehicle: Option<Spanned<VehicleEntry>>,
+    /// Actions that programs do.
     #[serde(default)]
     command: Vec<CommandEntry>,
+    /// Outputs on a Raspberry Pi's pins.
     #[serde(default)]
     gpio: Vec<GpioEntry>,
+    /// Buttons and motion sensors on a Raspberry Pi's pins.
     #[serde(default)]
     input: Vec<InputEntry>,
+    /// Chips, MQTT sensors and recordings.
     #[serde(default)]
     sensor: Vec<SensorEntry>,
+    /// Actions on MQTT devices.
     #[serde(default)]
     device: Vec<DeviceEntry>,
+    /// Shows the agent in Home Assistant.
     home_assistant: Option<HomeAssistantEntry>,
     #[serde(skip)]
     pub reasoners: Vec<Attached>,
@@ -58,9 +79,7 @@ impl AgentEntry {
             super::action::check_name(&output.action, &mut actions, mistakes);
         }
         for device in &self.device {
-            if let Err(cause) = device.build(folder) {
-                mistakes.add(device.action.span(), format!("{}: {cause}", device.action.get_ref()));
-            }
+            device.check(folder, mistakes);
             super::action::check_name(&device.action, &mut actions, mistakes);
         }
         self.input.iter().for_each(|input| input.check(wiring, mistakes));

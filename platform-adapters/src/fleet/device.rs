@@ -1,26 +1,31 @@
 //! The `[[agent.device]]` and `[agent.home_assistant]` tables, and how any table names another broker.
 
-use crate::home_assistant::HomeAssistant;
+use super::action::{action_table, check_parameters};
+use super::reading::Mistakes;
+use super::values::{Spanned, Time};
+use crate::HomeAssistant;
 use crate::mqtt::{Device, Endpoint, Template};
 use agent_tk::mqtt::Connection;
-use agent_tk::tst::OnLeaseLoss;
-use agent_tk::tst::internal::time;
-use agent_tk::{Action, Broker, Parameter, Platform};
+use agent_tk::{Broker, Parameter, Platform};
 use serde::Deserialize;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
-use std::{sync::Arc, time::Duration};
-use toml::Spanned;
+use std::sync::Arc;
 
 pub(super) const KINDS: [&str; 4] = ["zigbee2mqtt", "tasmota", "esphome", "mqtt"];
 
-/// The agent's own login is never sent to another broker.
+/// Another broker than the agent's. The agent's own login is never sent there.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = "a table such as { url = \"mqtt://hub\" }")]
 pub(super) struct BrokerEntry {
+    /// Such as `mqtt://hub` or `mqtts://hub:8883`.
     url: String,
+    /// The login there.
     username: Option<String>,
+    /// A file whose first line is the password.
     password_file: Option<PathBuf>,
+    /// The certificates to trust.
     ca_file: Option<PathBuf>,
 }
 
@@ -72,34 +77,45 @@ pub(super) fn kind_among<'a>(kind: &str, known: &[&'a str]) -> Result<&'a str, S
     })
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct DeviceEntry {
-    pub action: Spanned<String>,
-    kind: String,
-    topic: String,
-    broker: Option<BrokerEntry>,
-    availability: Option<Vec<String>>,
-    #[serde(default, deserialize_with = "time::deserialize")]
-    timeout: Option<Duration>,
-    payload: Option<Value>,
-    on: Option<Value>,
-    off: Option<Value>,
-    state_topic: Option<String>,
-    pointer: Option<String>,
-    #[serde(default)]
-    parameters: Vec<Parameter>,
-    #[serde(default)]
-    repeatable: bool,
-    #[serde(default)]
-    resources: Vec<String>,
-    #[serde(default)]
-    shared_locks: Vec<String>,
-    on_lease_loss: Option<OnLeaseLoss>,
-    room: Option<String>,
+action_table! {
+    /// An action on an MQTT device.
+    struct DeviceEntry {
+        /// How it speaks.
+        #[cfg_attr(feature = "schema", schemars(extend("enum" = KINDS)))]
+        kind: String,
+        /// Its topic; for the kind `mqtt`, where commands go.
+        topic: String,
+        /// Its broker, if not the agent's.
+        broker: Option<BrokerEntry>,
+        /// The topics that say when it is offline.
+        availability: Option<Vec<String>>,
+        /// How long it may take to report the new state; 10 s by default.
+        timeout: Option<Time>,
+        /// For the kind `mqtt`: what is sent. A string that is wholly `{name}` becomes that parameter.
+        payload: Option<Value>,
+        /// For the kind `mqtt`: what stands for on.
+        on: Option<Value>,
+        /// For the kind `mqtt`: what stands for off.
+        off: Option<Value>,
+        /// For the kind `mqtt`: where it reports.
+        state_topic: Option<String>,
+        /// For the kind `mqtt`: the JSON pointer to the state in a report.
+        pointer: Option<String>,
+        /// Limits that are checked before the agent bids, instead of a required `state`.
+        #[serde(default)]
+        #[cfg_attr(feature = "schema", schemars(with = "Vec<super::schema::Parameter>"))]
+        parameters: Vec<Spanned<Parameter>>,
+    }
 }
 
 impl DeviceEntry {
+    pub fn check(&self, folder: &Path, mistakes: &mut Mistakes<'_>) {
+        check_parameters(&self.parameters, mistakes);
+        if let Err(cause) = self.build(folder) {
+            mistakes.add(self.action.span(), format!("{}: {cause}", self.action.get_ref()));
+        }
+    }
+
     pub fn build(&self, folder: &Path) -> Result<Device, String> {
         let kind = kind_among(&self.kind, &KINDS)?;
         let has_values = [&self.payload, &self.on, &self.off].iter().any(|it| it.is_some());
@@ -109,7 +125,7 @@ impl DeviceEntry {
             return Err("`state_topic` is the same as `topic`, so the command would confirm itself".into());
         } else if self.pointer.is_some() && self.state_topic.is_none() {
             return Err("`pointer` needs a `state_topic`".into());
-        } else if self.timeout.is_some_and(|timeout| timeout.is_zero()) {
+        } else if self.timeout.is_some_and(|timeout| timeout.get().is_zero()) {
             return Err("`timeout` is above 0".into());
         } else if self
             .payload
@@ -122,7 +138,6 @@ impl DeviceEntry {
                     .into(),
             );
         }
-        self.parameters.iter().try_for_each(super::command::check_parameter)?;
         let usual = Template::default();
         let template = Template {
             payload: self.payload.clone().unwrap_or(usual.payload),
@@ -132,20 +147,24 @@ impl DeviceEntry {
             pointer: self.pointer.clone().unwrap_or_default(),
         };
         let place = Place { kind, topic: &self.topic, broker: &self.broker, availability: &self.availability };
-        let mut action = Action::new(self.action.get_ref()).repeatable(self.repeatable).resources(&self.resources);
-        (action.shared_locks, action.on_lease_loss) = (self.shared_locks.clone(), self.on_lease_loss);
-        (action.parameters, action.room) = (self.parameters.clone(), self.room.clone());
+        let mut action = self.declared();
+        action.parameters = self.parameters.iter().map(|it| it.get_ref().clone()).collect();
         let mut device = Device::new(action, place.endpoint(template, folder)?);
-        device.timeout = self.timeout.unwrap_or(device.timeout);
+        device.timeout = self.timeout.map_or(device.timeout, Time::get);
         Ok(device)
     }
 }
 
+/// MQTT discovery.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = "a table, [agent.home_assistant]")]
 pub(super) struct HomeAssistantEntry {
+    /// The discovery prefix; `homeassistant` by default.
     prefix: Option<String>,
+    /// Home Assistant's broker, if not the agent's.
     broker: Option<BrokerEntry>,
+    /// The area that is suggested for the device.
     room: Option<String>,
 }
 

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 /// `door = "closed"`, or with a relation, `soil.moisture = 40`.
 #[derive(Clone, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub(super) struct Facts(BTreeMap<String, Value>);
 
 impl Facts {

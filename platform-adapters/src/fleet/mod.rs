@@ -8,7 +8,10 @@ mod facts;
 mod pins;
 mod reading;
 mod reasoner;
+#[cfg(feature = "schema")]
+pub(crate) mod schema;
 mod sensor;
+mod values;
 mod vehicle;
 mod wiring;
 
@@ -28,6 +31,7 @@ use std::sync::Arc;
 const MAX_AGENTS: usize = 20_000;
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 struct File {
     #[serde(default)]
@@ -99,7 +103,7 @@ impl Fleet {
     #[doc(hidden)]
     pub fn speed_up(&mut self, factor: f64) {
         let vehicles = self.agents.iter_mut().filter_map(|agent| agent.vehicle.as_mut());
-        vehicles.for_each(|vehicle| vehicle.get_mut().speed_up = Some(factor));
+        vehicles.for_each(|vehicle| vehicle.0.get_mut().speed_up = Some(factor));
     }
 
     /// The agents, ready for a host and a broker. Their pins are taken on `board`, and put in their safe states.

@@ -1,17 +1,15 @@
 //! The `[[agent.gpio]]` and `[[agent.input]]` tables.
 
+use super::action::action_table;
 use super::reading::Mistakes;
+use super::values::{Spanned, Time};
 use super::wiring::Wiring;
-use crate::pins::{Drive, InputSettings, OutputSettings, Pull};
-use agent_tk::Action;
-use agent_tk::tst::OnLeaseLoss;
-use agent_tk::tst::internal::time;
+use crate::pins::{Drive, InputSettings, OutputSettings, Pull, Pwm, Servo};
 use serde::Deserialize;
 use serde_json::Value;
-use std::time::Duration;
-use toml::Spanned;
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 enum OutputKind {
     #[default]
@@ -20,39 +18,39 @@ enum OutputKind {
     Servo,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct GpioEntry {
-    pub action: Spanned<String>,
-    pin: Spanned<i64>,
-    #[serde(default)]
-    kind: OutputKind,
-    #[serde(default)]
-    active_low: bool,
-    safe: Option<Value>,
-    #[serde(default, deserialize_with = "time::deserialize")]
-    max_on: Option<Duration>,
-    #[serde(default, deserialize_with = "time::deserialize")]
-    min_off: Option<Duration>,
-    frequency: Option<f64>,
-    #[serde(default)]
-    hardware: bool,
-    pwm_chip: Option<u8>,
-    #[serde(default, deserialize_with = "time::deserialize")]
-    min_pulse: Option<Duration>,
-    #[serde(default, deserialize_with = "time::deserialize")]
-    max_pulse: Option<Duration>,
-    max_angle: Option<f64>,
-    #[serde(default, deserialize_with = "time::deserialize")]
-    travel: Option<Duration>,
-    #[serde(default)]
-    repeatable: bool,
-    #[serde(default)]
-    resources: Vec<String>,
-    #[serde(default)]
-    shared_locks: Vec<String>,
-    on_lease_loss: Option<OnLeaseLoss>,
-    room: Option<String>,
+action_table! {
+    /// An output on a Raspberry Pi's pin.
+    struct GpioEntry {
+        /// Its GPIO (BCM) number, 0 to 27.
+        pin: Spanned<i64>,
+        /// What is on it; a switch by default.
+        #[serde(default)]
+        kind: OutputKind,
+        /// A low level means on, as on most relay boards.
+        #[serde(default)]
+        active_low: bool,
+        /// The safe state: "off", "on", or a servo's angle.
+        safe: Option<Value>,
+        /// The longest time away from the safe state.
+        max_on: Option<Time>,
+        /// The shortest rest between two uses.
+        min_off: Option<Time>,
+        /// For PWM: hertz; 100 by default.
+        frequency: Option<f64>,
+        /// Makes the pulses in hardware.
+        #[serde(default)]
+        hardware: bool,
+        /// N in `/sys/class/pwm/pwmchipN`.
+        pwm_chip: Option<u8>,
+        /// For a servo: the pulse for 0°; 1 ms by default.
+        min_pulse: Option<Time>,
+        /// For a servo: the pulse for `max_angle`; 2 ms by default.
+        max_pulse: Option<Time>,
+        /// For a servo: degrees; 180 by default.
+        max_angle: Option<f64>,
+        /// For a servo: how long a move takes; 500 ms by default.
+        travel: Option<Time>,
+    }
 }
 
 impl GpioEntry {
@@ -84,21 +82,20 @@ impl GpioEntry {
             }
             OutputKind::Switch if hardware => return Err("`hardware` needs kind = \"pwm\" or \"servo\"".into()),
             OutputKind::Switch => Drive::Switch,
-            OutputKind::Pwm => Drive::Pwm { frequency: self.frequency.unwrap_or(100.0) },
-            OutputKind::Servo => Drive::Servo {
-                pulses: [
-                    self.min_pulse.unwrap_or(Duration::from_millis(1)),
-                    self.max_pulse.unwrap_or(Duration::from_millis(2)),
-                ],
-                max_angle: self.max_angle.unwrap_or(180.0),
-                travel: self.travel.unwrap_or(Duration::from_millis(500)),
-            },
+            OutputKind::Pwm => Drive::Pwm(Pwm { frequency: self.frequency.unwrap_or(Pwm::default().frequency) }),
+            OutputKind::Servo => {
+                let usual = Servo::default();
+                Drive::Servo(Servo {
+                    min_pulse: self.min_pulse.map_or(usual.min_pulse, Time::get),
+                    max_pulse: self.max_pulse.map_or(usual.max_pulse, Time::get),
+                    max_angle: self.max_angle.unwrap_or(usual.max_angle),
+                    travel: self.travel.map_or(usual.travel, Time::get),
+                })
+            }
         };
-        let mut action = Action::new(self.action.get_ref()).repeatable(self.repeatable).resources(&self.resources);
-        (action.shared_locks, action.on_lease_loss, action.room) =
-            (self.shared_locks.clone(), self.on_lease_loss, self.room.clone());
-        let mut settings = OutputSettings::new(action, crate::pins::check_pin(*self.pin.get_ref())?, drive);
-        (settings.active_low, settings.max_on, settings.min_off) = (self.active_low, self.max_on, self.min_off);
+        let mut settings = OutputSettings::new(self.declared(), crate::pins::check_pin(*self.pin.get_ref())?, drive);
+        (settings.active_low, settings.max_on, settings.min_off) =
+            (self.active_low, self.max_on.map(Time::get), self.min_off.map(Time::get));
         settings.pwm_chip = hardware.then_some(self.pwm_chip.unwrap_or(0));
         // What is neither a word nor an angle, `check` refuses.
         settings.safe = match (&self.safe, self.safe.as_ref().and_then(Value::as_str).map(str::to_lowercase).as_deref())
@@ -112,6 +109,7 @@ impl GpioEntry {
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 enum InputKind {
     #[default]
@@ -120,18 +118,28 @@ enum InputKind {
     Motion,
 }
 
+/// A button or motion sensor on a Raspberry Pi's pin.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct InputEntry {
+    /// The subject of its fact.
     pub name: Spanned<String>,
+    /// Its GPIO (BCM) number, 0 to 27.
     pin: Spanned<i64>,
+    /// What is on it; a button by default.
     #[serde(default)]
     kind: InputKind,
+    /// The relation of its fact, instead of `pressed` or `motion`.
     relation: Option<String>,
+    /// Its resistor.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<super::schema::Pull>"))]
     pull: Option<Pull>,
+    /// Whether a low level means active.
     active_low: Option<bool>,
-    #[serde(default, deserialize_with = "time::deserialize")]
-    debounce: Option<Duration>,
+    /// How long further edges are ignored after one; 30 ms by default.
+    debounce: Option<Time>,
+    /// Where it is, for people.
     room: Option<String>,
 }
 
@@ -151,7 +159,7 @@ impl InputEntry {
         settings.active_low = self.active_low.or(implied).unwrap_or(settings.active_low);
         settings.pull = self.pull.unwrap_or(if settings.active_low { Pull::Up } else { Pull::Down });
         settings.fact.relation = self.relation.clone().unwrap_or(settings.fact.relation);
-        (settings.debounce, settings.room) = (self.debounce.unwrap_or(settings.debounce), self.room.clone());
+        (settings.debounce, settings.room) = (self.debounce.map_or(settings.debounce, Time::get), self.room.clone());
         settings
     }
 }

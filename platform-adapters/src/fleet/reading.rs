@@ -1,6 +1,7 @@
 //! Reads TOML, and reports each mistake with its line.
 
 use super::reasoner::{self, Reasoner, Section};
+use super::values;
 use agent_tk::tst::MAX_BYTES;
 use agent_tk::tst::internal::nearest;
 use serde::de::DeserializeOwned;
@@ -9,7 +10,9 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 /// Tables whose keys are the user's own, and so keep their spelling.
-const FREE_TABLES: [&str; 5] = ["facts", "payload", "task", "where", "arguments"];
+const FREE_TABLES: [&str; 7] = ["facts", "payload", "on", "off", "task", "where", "arguments"];
+/// Keys whose values are words of ours, and so are read in any letter case too.
+const WORDS: [&str; 3] = ["kind", "pull", "on_lease_loss"];
 
 /// One mistake in a fleet file.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,7 +58,13 @@ impl<'a> Mistakes<'a> {
     }
 
     /// Notes a number that is not finite or fails `test`; `wanted` says what would pass.
-    pub fn number(&mut self, name: &str, value: Option<&Spanned<f64>>, wanted: &str, test: impl Fn(f64) -> bool) {
+    pub fn number(
+        &mut self,
+        name: &str,
+        value: Option<&values::Spanned<f64>>,
+        wanted: &str,
+        test: impl Fn(f64) -> bool,
+    ) {
         if let Some(value) = value.filter(|value| !(value.get_ref().is_finite() && test(*value.get_ref()))) {
             self.add(value.span(), format!("`{name}` is {wanted}, found {}", value.get_ref()));
         }
@@ -94,8 +103,10 @@ pub(super) fn parse<'a, 'text, T: DeserializeOwned>(
 fn fold_keys(table: &mut DeTable<'_>, mistakes: &mut Mistakes<'_>) {
     for (key, mut value) in std::mem::take(table) {
         let (span, folded) = (key.span(), key.get_ref().to_lowercase().replace('-', "_"));
-        if !FREE_TABLES.contains(&folded.as_str()) {
-            fold_value(value.get_mut(), mistakes);
+        match value.get_mut() {
+            DeValue::String(word) if WORDS.contains(&folded.as_str()) => *word = word.to_lowercase().into(),
+            free if FREE_TABLES.contains(&folded.as_str()) => dates_to_text(free),
+            other => fold_value(other, mistakes),
         }
         // Merging `[[agent]]` with `[[Agent]]` would be a guess: TOML gives `[agent.vehicle]` to the last of the former.
         if table.insert(Spanned::new(span.clone(), folded.clone().into()), value).is_some() {
@@ -108,6 +119,16 @@ fn fold_value(value: &mut DeValue<'_>, mistakes: &mut Mistakes<'_>) {
     match value {
         DeValue::Table(table) => fold_keys(table, mistakes),
         DeValue::Array(items) => items.iter_mut().for_each(|item| fold_value(item.get_mut(), mistakes)),
+        _ => {}
+    }
+}
+
+/// JSON has no dates, and serde would make each a table with a key of its own.
+fn dates_to_text(value: &mut DeValue<'_>) {
+    match value {
+        DeValue::Datetime(date) => *value = DeValue::String(date.to_string().into()),
+        DeValue::Table(table) => table.iter_mut().for_each(|(_, item)| dates_to_text(item.get_mut())),
+        DeValue::Array(items) => items.iter_mut().for_each(|item| dates_to_text(item.get_mut())),
         _ => {}
     }
 }

@@ -15,7 +15,17 @@ pub(super) type Attached = (Arc<dyn Platform>, Arc<dyn Any + Send + Sync>);
 
 type Read = dyn Fn(Spanned<DeValue<'_>>, &Path, &[Action], &mut Mistakes<'_>) -> Option<Attached>;
 
-/// A key of `[[agent]]`, and how its value becomes an adapter of that agent. See [`Fleet::parse_with`](super::Fleet::parse_with).
+/// A key of `[[agent]]`, and how its value becomes an adapter of that agent: a reasoner, or any of your own.
+///
+/// ```
+/// use agent_tk::Action;
+/// use agent_tk_platform_adapters::{Command, Fleet, Reasoner};
+///
+/// let greeter = Reasoner::new("greets", |name: String, _folder| Ok(Command::new(Action::new("greet"), "echo", [name])));
+/// let fleet = Fleet::parse_with("[[agent]]\nname = 'door'\ngreets = 'world'", ".".as_ref(), &[greeter])?;
+/// assert_eq!(fleet.reasoners::<Command>().count(), 1);
+/// # Ok::<(), agent_tk_platform_adapters::FleetError>(())
+/// ```
 pub struct Reasoner {
     pub(super) key: &'static str,
     pub(super) read: Box<Read>,

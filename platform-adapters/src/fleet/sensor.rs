@@ -2,58 +2,90 @@
 
 use super::device::{self, BrokerEntry, Place, kind_among};
 use super::reading::Mistakes;
+use super::values::{Spanned, Time};
 use super::wiring::Wiring;
 use crate::mqtt::{self, Field, Template};
 use crate::replay::{Layout, Recording, Replay};
 use crate::{Board, sensors::Sensor};
-use agent_tk::{Platform, tst::internal::time};
+use agent_tk::Platform;
 use serde::Deserialize;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
-use std::{sync::Arc, time::Duration};
-use toml::Spanned;
+use std::sync::Arc;
 
 const MAX_READINGS: usize = 256;
 
+/// A chip, an MQTT sensor or a recording.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct SensorEntry {
+    /// The subject of its facts.
     pub name: Spanned<String>,
+    /// Which chip or bridge, or `replay`.
+    #[cfg_attr(feature = "schema", schemars(extend("enum" = kinds())))]
     kind: String,
+    /// Where it is, for people.
     room: Option<String>,
 
-    #[serde(default, deserialize_with = "time::deserialize")]
-    interval: Option<Duration>,
+    /// For a chip: the time between readings.
+    interval: Option<Time>,
+    /// For a chip: its I2C bus; 1 by default.
     bus: Option<u8>,
+    /// For a chip: its I2C address.
     address: Option<u8>,
+    /// For a chip: its serial port; `/dev/serial0` by default.
     port: Option<PathBuf>,
+    /// For a chip: its port's speed; 9600 by default.
     baud: Option<u32>,
 
-    /// Each is a name or a [`ReadingEntry`].
+    /// For MQTT or a recording: what to read. Each is a name or a table.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<Vec<super::schema::Reading>>"))]
     readings: Option<Vec<Value>>,
+    /// For MQTT: its topic.
     topic: Option<String>,
+    /// For MQTT: its broker, if not the agent's.
     broker: Option<BrokerEntry>,
+    /// For MQTT: the topics that say when it is offline.
     availability: Option<Vec<String>>,
-    #[serde(default, deserialize_with = "time::deserialize")]
-    stale_after: Option<Duration>,
+    /// For MQTT: how long a reading holds.
+    stale_after: Option<Time>,
 
+    /// For a recording: the CSV file.
     file: Option<PathBuf>,
+    /// For a recording: recorded seconds in one real second.
     speed: Option<f64>,
+    /// For a recording: start again at the end.
     repeat: Option<bool>,
+    /// For a recording: give readings the file's times.
     keep_times: Option<bool>,
+    /// For a recording: the heading of the times.
     time_column: Option<String>,
+    /// For a recording: a `strftime` format, `seconds` or `spreadsheet`.
     time_format: Option<String>,
+    /// For a recording: the decimal mark.
     decimal: Option<char>,
+    /// For a recording: keep the rows that have this cell.
     only: Option<String>,
 }
 
+/// One quantity.
 #[derive(Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = "a name, or a table with a `name`")]
-struct ReadingEntry {
+pub(super) struct ReadingEntry {
+    /// The relation of its fact.
     name: String,
+    /// Its unit.
     unit: Option<String>,
+    /// For MQTT: its JSON pointer in a message.
     pointer: Option<String>,
+    /// For a recording: its heading.
     column: Option<String>,
+}
+
+fn kinds() -> Vec<&'static str> {
+    Sensor::kinds().chain(device::KINDS).chain(["replay"]).collect()
 }
 
 impl SensorEntry {
@@ -89,7 +121,7 @@ impl SensorEntry {
     }
 
     fn kind(&self) -> Result<&'static str, String> {
-        kind_among(&self.kind, &Sensor::kinds().chain(device::KINDS).chain(["replay"]).collect::<Vec<_>>())
+        kind_among(&self.kind, &kinds())
     }
 
     /// Refuses a key that this kind would ignore.
@@ -110,7 +142,7 @@ impl SensorEntry {
         } else {
             &["interval", "port", "baud"]
         })?;
-        (chip.interval, chip.room) = (self.interval.unwrap_or(chip.interval), self.room.clone());
+        (chip.interval, chip.room) = (self.interval.map_or(chip.interval, Time::get), self.room.clone());
         (chip.bus, chip.address) = (self.bus.unwrap_or(chip.bus), self.address);
         (chip.port, chip.baud) =
             (folder.join(self.port.as_ref().unwrap_or(&chip.port)), self.baud.unwrap_or(chip.baud));
@@ -136,6 +168,9 @@ impl SensorEntry {
 
     fn mqtt(&self, kind: &str, folder: &Path) -> Result<mqtt::Sensor, String> {
         self.takes(&["topic", "readings", "broker", "availability", "stale_after"])?;
+        if self.stale_after.is_some_and(|limit| limit.get().is_zero()) {
+            return Err("`stale_after` is above 0".into());
+        }
         let topic = self.topic.as_deref().ok_or("`topic` is missing")?;
         let place = Place { kind, topic, broker: &self.broker, availability: &self.availability };
         let fields = self.readings()?.into_iter().map(|reading| {
@@ -151,7 +186,7 @@ impl SensorEntry {
             return Err("list what it measures, as in readings = [\"temperature\"]".into());
         }
         let mut sensor = mqtt::Sensor::new(self.name.get_ref(), place.endpoint(Template::default(), folder)?, fields);
-        (sensor.stale_after, sensor.room) = (self.stale_after, self.room.clone());
+        (sensor.stale_after, sensor.room) = (self.stale_after.map(Time::get), self.room.clone());
         Ok(sensor)
     }
 

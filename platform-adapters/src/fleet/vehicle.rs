@@ -1,30 +1,41 @@
 //! The `[agent.vehicle]` table.
 
 use super::reading::Mistakes;
+use super::values::{Spanned, Time};
 use crate::Vehicle;
-use agent_tk::tst::internal::time;
 use agent_tk::{Point, Travel};
 use serde::Deserialize;
 use std::{ops::Range, time::Duration};
-use toml::Spanned;
 
 const DEFAULT_SPEED: f64 = 10.0;
 const DEFAULT_CHARGE_TIME: Duration = Duration::from_secs(1800);
 const MAX_CHARGERS: usize = 64;
 
+/// A simulated vehicle, which travels in straight lines.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct VehicleEntry {
+    /// Metres a second; 10 by default.
     max_speed: Option<Spanned<f64>>,
+    /// The most that it carries.
     capacity: Option<Spanned<f64>>,
+    /// Metres on a full battery.
     range: Option<Spanned<f64>>,
+    /// Metres covered across a search lane; 20 by default.
     sweep_width: Option<Spanned<f64>>,
+    /// It travels, works and charges this many times as fast.
     time_scale: Option<Spanned<f64>>,
+    /// The share of a full battery that it starts with.
     battery: Option<Spanned<f64>>,
+    /// Where it can charge.
     #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<super::schema::Point>"))]
     chargers: Vec<Point>,
-    #[serde(default, deserialize_with = "time::deserialize")]
-    charge_time: Option<Duration>,
+    /// From empty to full; 30 minutes by default.
+    charge_time: Option<Time>,
+    /// Where `go-home` goes; its position by default.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<super::schema::Point>"))]
     home: Option<Point>,
     /// Multiplies `time_scale`.
     #[serde(skip)]
@@ -64,7 +75,7 @@ impl VehicleEntry {
         travel.sweep_width = get(&self.sweep_width).unwrap_or(travel.sweep_width);
         (travel.capacity, travel.range, travel.home) = (get(&self.capacity), get(&self.range), self.home);
         (travel.chargers, travel.charge_time) =
-            (self.chargers.clone(), self.charge_time.unwrap_or(DEFAULT_CHARGE_TIME));
+            (self.chargers.clone(), self.charge_time.map_or(DEFAULT_CHARGE_TIME, Time::get));
         Vehicle::new(start, travel)
             .battery(get(&self.battery).unwrap_or(1.0))
             .time_scale(get(&self.time_scale).unwrap_or(1.0) * self.speed_up.unwrap_or(1.0))

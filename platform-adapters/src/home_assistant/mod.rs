@@ -2,6 +2,7 @@
 
 mod entities;
 
+use agent_tk::internal::calls::{Caller, RESPONSE_ROOT};
 use agent_tk::knowledge::{Fact, Update};
 use agent_tk::mqtt::{Connection, Publication};
 use agent_tk::{Action, Broker, Context, FactKey, Failure, Leaf, Platform, Surroundings, Uuid, async_trait};
@@ -10,6 +11,7 @@ use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 const DELEGATE: &str = "delegation_server/delegate";
@@ -20,7 +22,17 @@ const REFRESH: (Duration, Duration) = (Duration::from_secs(2), Duration::from_se
 const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_WAITING: usize = 32;
 
-/// The adapter that announces an agent's other adapters.
+/// Shows an agent's other adapters in Home Assistant, by MQTT discovery. A command from there becomes a mission.
+///
+/// ```
+/// use agent_tk::{Agent, Platform};
+/// use agent_tk_platform_adapters::HomeAssistant;
+/// use std::sync::Arc;
+///
+/// fn garden(adapters: Vec<Arc<dyn Platform>>) -> agent_tk::AgentBuilder {
+///     Agent::builder("garden").platform(HomeAssistant::new(&adapters)).platforms(adapters)
+/// }
+/// ```
 #[non_exhaustive]
 pub struct HomeAssistant {
     /// The discovery prefix; `homeassistant` by default.
@@ -73,8 +85,9 @@ struct Bridge<'a> {
     /// The discovery messages that have been sent, by their topics.
     announced: BTreeMap<String, Value>,
     next_refresh: Instant,
-    /// The commands that the server has yet to answer, with their deadlines.
-    waiting: BTreeMap<Uuid, (String, Instant)>,
+    server: Caller,
+    /// The commands that the server has yet to answer.
+    waiting: JoinSet<()>,
 }
 
 impl Bridge<'_> {
@@ -142,7 +155,7 @@ impl Bridge<'_> {
         }
     }
 
-    fn delegate(&mut self, command: &Publication, inbox: &str) -> Result<(), String> {
+    fn delegate(&mut self, command: &Publication) -> Result<(), String> {
         let object = command.topic.rsplit('/').nth(1);
         let control = self.settings.controls.iter().find(|it| Some(it.object().as_str()) == object);
         let control = control.ok_or("there is no such action")?;
@@ -153,21 +166,19 @@ impl Bridge<'_> {
         }
         let (id, unit) = (Uuid::new_v4(), json!({"execunit": format!("/{}", self.agent.name())}));
         let task = json!({"name": control.action, "label": "Home Assistant", "params": params, "common_params": unit});
-        let mut request =
-            Publication::new(DELEGATE, json!({"task_type": "tst", "task_description": task, "id": id}).to_string());
-        (request.response_topic, request.correlation) = (Some(inbox.into()), Some(id.as_bytes().into()));
-        self.agent.connection().publish(request).map_err(|cause| cause.to_string())?;
-        self.waiting.insert(id, (control.action.clone(), Instant::now() + PATIENCE));
+        let request = json!({"task_type": "tst", "task_description": task, "id": id});
+        let mut replies = self.server.call(DELEGATE, request.to_string()).map_err(|cause| cause.to_string())?;
+        let (agent, action) = (self.agent.name().clone(), control.action.clone());
+        self.waiting.spawn(async move {
+            let Some(reply) = replies.next_within(PATIENCE).await else {
+                return tracing::warn!(%agent, "no delegation server answered {action} from Home Assistant");
+            };
+            let reply: Value = serde_json::from_slice(&reply).unwrap_or_default();
+            if reply["success"] != true {
+                tracing::warn!(%agent, "{action} from Home Assistant was refused: {:.400}", reply["message"].to_string());
+            }
+        });
         Ok(())
-    }
-
-    fn hear(&mut self, reply: &Publication) {
-        let id = reply.correlation.as_deref().and_then(|bytes| Uuid::from_slice(bytes).ok());
-        let Some((action, _)) = id.and_then(|id| self.waiting.remove(&id)) else { return };
-        let reply: Value = serde_json::from_slice(&reply.payload).unwrap_or_default();
-        if reply["success"] != true {
-            tracing::warn!(agent = %self.agent.name(), "{action} from Home Assistant was refused: {:.400}", reply["message"].to_string());
-        }
     }
 }
 
@@ -180,18 +191,15 @@ impl Platform for HomeAssistant {
     async fn serve(&self, agent: Surroundings) -> Result<(), Failure> {
         let (name, prefix) = (agent.name(), &self.prefix);
         let (node, root) = (format!("agent-tk-{}", slug(name)), format!("agent-tk/home-assistant/{name}"));
-        let (connection, inbox) =
-            (self.connect(&agent, &root).await, format!("agent-tk/response/home-assistant/{name}"));
-        let birth = format!("{prefix}/status");
+        let (connection, birth) = (self.connect(&agent, &root).await, format!("{prefix}/status"));
         let mut messages =
             connection.subscribe(&[&birth, &format!("{root}/+/set"), &format!("{prefix}/+/{node}/+/config")], false)?;
-        let (mut replies, mut updates) = (agent.connection().subscribe(&[&inbox], false)?, agent.knowledge().watch());
-        let (announced, waiting, mut connections) = (BTreeMap::new(), BTreeMap::new(), 0);
-        let next_refresh = Instant::now() + REFRESH.1;
+        let server = Caller::new(agent.connection(), format!("{RESPONSE_ROOT}home-assistant/{name}"), false)?;
+        let (announced, waiting, mut connections) = (BTreeMap::new(), JoinSet::new(), 0);
+        let (mut updates, next_refresh) = (agent.knowledge().watch(), Instant::now() + REFRESH.1);
         let mut bridge =
-            Bridge { settings: self, agent: &agent, connection, node, root, announced, next_refresh, waiting };
+            Bridge { settings: self, agent: &agent, connection, node, root, announced, next_refresh, server, waiting };
         loop {
-            let deadline = bridge.waiting.values().map(|(_, deadline)| *deadline).min();
             tokio::select! {
                 count = bridge.connection.connected_after(connections) => {
                     (connections, bridge.announced, bridge.next_refresh) = (count, BTreeMap::new(), Instant::now());
@@ -206,7 +214,7 @@ impl Platform for HomeAssistant {
                     Some("config") => bridge.sweep(message),
                     // A retained command is from the past.
                     Some("set") if !message.retain => {
-                        if let Err(cause) = bridge.delegate(&message, &inbox) {
+                        if let Err(cause) = bridge.delegate(&message) {
                             tracing::warn!(agent = %name, "dropped a command on {:?}: {cause}", message.topic);
                         }
                     }
@@ -216,12 +224,7 @@ impl Platform for HomeAssistant {
                     }
                     _ => {}
                 },
-                Some(reply) = replies.next() => bridge.hear(&reply),
-                () = sleep_until(deadline.unwrap_or(bridge.next_refresh)), if deadline.is_some() => {
-                    for (_, (action, _)) in bridge.waiting.extract_if(.., |_, (_, deadline)| *deadline <= Instant::now()) {
-                        tracing::warn!(agent = %name, "no delegation server answered {action} from Home Assistant");
-                    }
-                }
+                Some(_) = bridge.waiting.join_next() => {}
             }
         }
     }

@@ -43,6 +43,7 @@ impl Platform for Sensor {
     }
 
     async fn serve(&self, agent: Surroundings) -> Result<(), Failure> {
+        self.fields.iter().try_for_each(Field::check).map_err(|cause| format!("{}: {cause}", self.name))?;
         let readings = self.fields.iter().map(|field| (field.name.as_str(), field.unit.as_str())).collect();
         let mut reporter = Reporter::start(&agent, &self.name, &self.room, readings).await;
         let mut listener = loop {

@@ -12,15 +12,19 @@
 //! # Ok::<(), agent_tk::Error>(())
 //! ```
 
+mod drive;
 mod input;
 mod latch;
 mod output;
+#[cfg(feature = "fleet")]
 mod stimulus;
 
 pub use crate::board::lines::Pull;
+pub use drive::{Drive, Pwm, Servo};
 pub use input::{Input, InputSettings};
-pub use output::{Drive, Output, OutputSettings};
-pub use stimulus::Stimulus;
+pub use output::{Output, OutputSettings};
+#[cfg(feature = "fleet")]
+pub(crate) use stimulus::Stimulus;
 
 use crate::board::lines::LAST_PIN;
 

@@ -1,6 +1,7 @@
 //! An action that drives one pin: a switch, a PWM level or a servo.
 
 use super::latch::Latch;
+use super::{Drive, Pwm, Servo};
 use crate::Board;
 use crate::board::{lines::Pulses, lock};
 use crate::reporter::Reporter;
@@ -19,28 +20,6 @@ const SWITCH_TIME: Duration = Duration::from_millis(10);
 const SERVO_PERIOD: Duration = Duration::from_millis(20);
 /// The angle that stands for no pulses, which leaves a servo limp.
 const LIMP: f64 = -1.0;
-
-/// What is on an output.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Drive {
-    /// On or off, by the parameter `state`.
-    Switch,
-    /// A duty cycle from 0 to 1, by the parameter `level`.
-    Pwm {
-        /// Hertz.
-        frequency: f64,
-    },
-    /// A hobby servo at 50 Hz, by the parameter `angle`.
-    Servo {
-        /// The pulses for 0° and for `max_angle`.
-        pulses: [Duration; 2],
-        /// Degrees.
-        max_angle: f64,
-        /// How long a move takes.
-        travel: Duration,
-    },
-}
 
 /// An output that is yet to be opened.
 #[derive(Clone, Debug)]
@@ -74,22 +53,22 @@ impl OutputSettings {
         super::check_pin(self.pin.into())?;
         let most_hertz = if self.pwm_chip.is_some() { 1e6 } else { 1e3 };
         let problem = match (self.drive, self.safe) {
-            (Drive::Pwm { frequency }, _) if !(0.1..=most_hertz).contains(&frequency) => {
+            (Drive::Pwm(Pwm { frequency }), _) if !(0.1..=most_hertz).contains(&frequency) => {
                 "`frequency` is from 0.1 to 1000 Hz, or to 1 MHz with `hardware = true`"
             }
-            (Drive::Servo { pulses, .. }, _) if pulses.iter().any(|it| it.is_zero() || *it >= SERVO_PERIOD) => {
+            (Drive::Servo(servo), _)
+                if [servo.min_pulse, servo.max_pulse].iter().any(|it| it.is_zero() || *it >= SERVO_PERIOD) =>
+            {
                 "a servo's pulses are above 0 and below 20 ms; write them as \"1ms\" or \"500us\""
             }
-            (Drive::Servo { max_angle, .. }, _) if !(1.0..=3600.0).contains(&max_angle) => {
+            (Drive::Servo(Servo { max_angle, .. }), _) if !(1.0..=3600.0).contains(&max_angle) => {
                 "`max_angle` is from 1 to 3600"
             }
-            (Drive::Servo { max_angle, .. }, Some(safe)) if !(0.0..=max_angle).contains(&safe) => {
+            (Drive::Servo(Servo { max_angle, .. }), Some(safe)) if !(0.0..=max_angle).contains(&safe) => {
                 "a servo's `safe` is an angle from 0 to `max_angle`"
             }
             // Nothing would keep up a level in between once the process has gone.
-            (Drive::Switch | Drive::Pwm { .. }, Some(safe)) if safe != 0.0 && safe != 1.0 => {
-                "`safe` is \"off\" or \"on\""
-            }
+            (Drive::Switch | Drive::Pwm(_), Some(safe)) if safe != 0.0 && safe != 1.0 => "`safe` is \"off\" or \"on\"",
             _ if self.pwm_chip.is_some() && ![12, 13, 18, 19].contains(&self.pin) => {
                 "hardware PWM is on GPIO 12, 13, 18 and 19 only"
             }
@@ -106,9 +85,9 @@ impl OutputSettings {
         let (drive, active_low) = (self.drive, self.active_low);
         let share = move |value: f64| {
             let share = match drive {
-                Drive::Servo { .. } if value == LIMP => 0.0,
-                Drive::Servo { pulses, max_angle, .. } => {
-                    let [from, to] = pulses.map(|pulse| pulse.div_duration_f64(SERVO_PERIOD));
+                Drive::Servo(_) if value == LIMP => 0.0,
+                Drive::Servo(Servo { min_pulse, max_pulse, max_angle, .. }) => {
+                    let [from, to] = [min_pulse, max_pulse].map(|pulse| pulse.div_duration_f64(SERVO_PERIOD));
                     from + (to - from) * value / max_angle
                 }
                 _ => value,
@@ -116,8 +95,8 @@ impl OutputSettings {
             if active_low { 1.0 - share } else { share }
         };
         let (period, safe) = match drive {
-            Drive::Pwm { frequency } => (Duration::from_secs_f64(1.0 / frequency), self.safe.unwrap_or(0.0)),
-            Drive::Servo { .. } => (SERVO_PERIOD, self.safe.unwrap_or(LIMP)),
+            Drive::Pwm(Pwm { frequency }) => (Duration::from_secs_f64(1.0 / frequency), self.safe.unwrap_or(0.0)),
+            Drive::Servo(_) => (SERVO_PERIOD, self.safe.unwrap_or(LIMP)),
             Drive::Switch => (SERVO_PERIOD, self.safe.unwrap_or(0.0)),
         };
         let line = board.output(self.pin, share(safe) > 0.5, Pulses { period, chip: self.pwm_chip });
@@ -153,13 +132,13 @@ impl Output {
     fn quantity(&self) -> (&'static str, &'static str) {
         match self.settings.drive {
             Drive::Switch => ("state", ""),
-            Drive::Pwm { .. } => ("level", ""),
-            Drive::Servo { .. } => ("angle", "°"),
+            Drive::Pwm(_) => ("level", ""),
+            Drive::Servo(_) => ("angle", "°"),
         }
     }
 
     fn travel(&self) -> Duration {
-        if let Drive::Servo { travel, .. } = self.settings.drive { travel } else { Duration::ZERO }
+        if let Drive::Servo(Servo { travel, .. }) = self.settings.drive { travel } else { Duration::ZERO }
     }
 
     /// The value that `leaf` asks for, and for how long.
@@ -217,7 +196,7 @@ impl Output {
         if *reported != Some(value) {
             let outcome = match self.settings.drive {
                 Drive::Switch => Value::from(if value == 1.0 { "on" } else { "off" }),
-                Drive::Servo { .. } if value == LIMP => Value::Null,
+                Drive::Servo(_) if value == LIMP => Value::Null,
                 _ => value.into(),
             };
             reporter.report_all(Ok(outcome)).await;
@@ -232,8 +211,8 @@ impl Platform for Output {
         let parameter = Parameter::new(self.quantity().0).required();
         let mut action = self.settings.action.clone().parameter(match self.settings.drive {
             Drive::Switch => parameter.one_of(["on", "off"]),
-            Drive::Pwm { .. } => parameter.range(0.0, 1.0),
-            Drive::Servo { max_angle, .. } => parameter.range(0.0, max_angle),
+            Drive::Pwm(_) => parameter.range(0.0, 1.0),
+            Drive::Servo(Servo { max_angle, .. }) => parameter.range(0.0, max_angle),
         });
         action.resources.retain(|resource| resource != agent_tk::internal::DEFAULT_RESOURCE);
         action.resources.push(format!("gpio{}", self.settings.pin));
@@ -284,7 +263,7 @@ impl Platform for Output {
         self.latch.make_safe();
         tokio::time::sleep(self.travel().saturating_sub(self.latch.safe_for())).await;
         // Software pulses would stop with the process, at either level.
-        self.latch.close(matches!(self.settings.drive, Drive::Servo { .. }).then_some(LIMP));
+        self.latch.close(matches!(self.settings.drive, Drive::Servo(_)).then_some(LIMP));
     }
 }
 

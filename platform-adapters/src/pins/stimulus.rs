@@ -6,14 +6,13 @@ use agent_tk::{Action, Context, Failure, Leaf, Parameter, Platform, State, async
 use std::time::Duration;
 
 /// The action `simulate-input`: it makes the simulated input `name` active for `duration`, 200 ms by default.
-pub struct Stimulus {
+pub(crate) struct Stimulus {
     board: Board,
     inputs: Vec<InputSettings>,
 }
 
 impl Stimulus {
-    /// The action's name.
-    pub const ACTION: &str = "simulate-input";
+    const ACTION: &str = "simulate-input";
 
     /// For these inputs of a simulated board.
     pub fn new(board: &Board, inputs: Vec<InputSettings>) -> Self {

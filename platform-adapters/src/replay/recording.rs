@@ -9,8 +9,20 @@ use std::{path::Path, sync::Arc};
 const MAX_BYTES: usize = 64 << 20;
 const MAX_COLUMNS: usize = 256;
 /// Columns that say which sensor a row is from.
-const SOURCES: [&str; 9] =
-    ["entity_id", "sensor", "sensor_id", "device", "device_id", "location", "room", "station", "relation"];
+const SOURCES: [&str; 12] = [
+    "entity_id",
+    "sensor",
+    "sensor_id",
+    "device",
+    "device_id",
+    "location",
+    "room",
+    "station",
+    "agent",
+    "subject",
+    "relation",
+    "quantity",
+];
 
 /// What a file cannot say of itself. The default suits most.
 #[derive(Clone, Debug, Default)]
@@ -249,6 +261,7 @@ mod tests {
             ("t,v\n2026-01-01,1\n2026-02-30,1\n", "line 3: \"2026-02-30\" is no date"),
             ("t,v\n2026-01-01,1 °C\n2026-01-02,34 °F\n", "line 3: \"34 °F\" in the column v has another unit"),
             ("entity_id,state,t\na.x,1,2026-01-01\na.y,2,2026-01-01\n", "line 3: entity_id is \"a.y\" here"),
+            ("t,quantity,v\n2026-01-01,co2,1\n2026-01-01,lux,2\n", "line 3: quantity is \"lux\" here"),
             ("2026-01-01,1\n2026-01-02,2\n", "it needs a row of column names"),
         ] {
             let refusal = read(text).unwrap_err().to_string();

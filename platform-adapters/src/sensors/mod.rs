@@ -1,8 +1,5 @@
 //! Sensors on I2C and serial ports.
 //!
-//! Each chip is one small file with a `CHIP`: its readings, how to take them, and a model for the simulated board.
-//! To add one, write that file and name it in `CHIPS`.
-//!
 //! ```
 //! use agent_tk_platform_adapters::{Board, sensors::Sensor};
 //!
@@ -33,6 +30,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use tokio::time::Instant;
 
+/// Each chip is one small file with a `CHIP`: its readings, how to take them, and a model for the simulated board.
 const CHIPS: [&Chip; 8] = [
     &bme280::CHIP,
     &bme680::CHIP,
