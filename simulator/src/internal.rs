@@ -1,5 +1,7 @@
 //! What the workspace's other crates, tests and benchmarks use of this one. It may change in any release.
 
+#[cfg(feature = "schema")]
+pub use crate::scenario::schema::scenario_schema;
 pub use crate::scenario::{Arrivals, Tally, is_scenario};
 pub use crate::world::{Act, Conditions, Conduct, Happening, Pid, Reply, Tamper, World};
 

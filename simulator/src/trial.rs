@@ -7,7 +7,7 @@ use agent_tk::internal::SERVER_NAME;
 use agent_tk::internal::delegation::{Request, Submission, Ticket};
 use agent_tk::{Agent, AgentBuilder, Error, Settings, Task, Uuid};
 use fastrand::Rng;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::{fmt::Arguments, time::Duration};
 
 pub(crate) const SERVER: Pid = 0;
@@ -23,7 +23,7 @@ pub(crate) trait Observer {
 struct Unanswered {
     submission: Submission,
     tickets: Vec<Ticket>,
-    asked: Duration,
+    due: Duration,
 }
 
 pub(crate) struct Trial<O> {
@@ -40,16 +40,31 @@ pub(crate) struct Trial<O> {
     /// The missions that the server has acknowledged. Kept only if `checked`.
     pub acknowledged: Vec<Uuid>,
     unanswered: BTreeMap<Uuid, Unanswered>,
+    /// The unanswered, by each of their tickets and by when they are asked for again.
+    tickets: BTreeMap<Ticket, Uuid>,
+    again: BTreeSet<(Duration, Uuid)>,
 }
 
 impl<O: Observer> Trial<O> {
     /// `world` has no process yet.
     pub fn new(mut world: World, random: Rng, settings: &Settings, checked: bool, observer: O) -> Result<Self, Error> {
         world.tap = checked;
-        let (checkers, leaders, acknowledged, unanswered) = Default::default();
+        let (checkers, leaders, acknowledged, unanswered, tickets, again) = Default::default();
         let (lease, processes) = (settings.lease, 0);
-        let mut trial =
-            Self { world, random, observer, checkers, checked, lease, processes, leaders, acknowledged, unanswered };
+        let mut trial = Self {
+            world,
+            random,
+            observer,
+            checkers,
+            checked,
+            lease,
+            processes,
+            leaders,
+            acknowledged,
+            unanswered,
+            tickets,
+            again,
+        };
         trial.add(&Agent::builder(SERVER_NAME).requester_only().settings(settings.clone()))?;
         Ok(trial)
     }
@@ -64,8 +79,8 @@ impl<O: Observer> Trial<O> {
 
     pub fn submit(&mut self, task: Task) -> Uuid {
         let submission = self.world.submission(task);
-        let (id, tickets) = (submission.id, vec![self.world.request(SERVER, submission.clone().into())]);
-        self.unanswered.insert(id, Unanswered { submission, tickets, asked: self.world.now() });
+        let id = submission.id;
+        self.ask(submission, Vec::new());
         id
     }
 
@@ -89,18 +104,34 @@ impl<O: Observer> Trial<O> {
             }
         }
         let (replies, now) = (std::mem::take(&mut self.world.replies), self.world.now());
-        self.unanswered.retain(|&id, waiting| {
+        // Only those that are answered or overdue are looked at, since a large fleet has thousands waiting.
+        let mut stirred: BTreeSet<Uuid> =
+            replies.keys().filter_map(|ticket| self.tickets.get(ticket)).copied().collect();
+        if self.world.is_up(SERVER) {
+            stirred.extend(self.again.iter().take_while(|(due, _)| *due <= now).map(|(_, id)| *id));
+        }
+        for id in stirred {
+            let Some(waiting) = self.unanswered.remove(&id) else { continue };
+            self.again.remove(&(waiting.due, id));
             match waiting.tickets.iter().find_map(|ticket| replies.get(ticket)) {
-                Some(Reply::Mission(_)) => self.acknowledged.extend(self.checked.then_some(id)),
                 Some(Reply::Refused(cause)) => self.observer.refused(id, cause),
-                _ if now >= waiting.asked + self.lease && self.world.is_up(SERVER) => {
-                    waiting.asked = now;
-                    waiting.tickets.push(self.world.request(SERVER, waiting.submission.clone().into()));
-                    return true;
+                Some(_) => self.acknowledged.extend(self.checked.then_some(id)),
+                None => {
+                    self.ask(waiting.submission, waiting.tickets);
+                    continue;
                 }
-                _ => return true,
             }
-            false
-        });
+            waiting.tickets.iter().for_each(|ticket| _ = self.tickets.remove(ticket));
+        }
+    }
+
+    /// Puts a submission to the server, after the earlier `tickets` for it.
+    fn ask(&mut self, submission: Submission, mut tickets: Vec<Ticket>) {
+        let (id, due) = (submission.id, self.world.now() + self.lease);
+        let ticket = self.world.request(SERVER, submission.clone().into());
+        tickets.push(ticket);
+        self.tickets.insert(ticket, id);
+        self.again.insert((due, id));
+        self.unanswered.insert(id, Unanswered { submission, tickets, due });
     }
 }

@@ -32,8 +32,8 @@ pub(crate) struct Options {
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u64).range(..u64::MAX - 100_000))]
     seed: u64,
     /// Run this many seeds from --seed on, in parallel, and give means with 95% intervals
-    #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "broker", value_parser = clap::value_parser!(u64).range(1..=10_000))]
-    seeds: u64,
+    #[arg(long, value_name = "N", conflicts_with = "broker", value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    seeds: Option<u64>,
     /// Add random faults and check the protocol's invariants; exits 1 if one is broken
     #[arg(long, conflicts_with = "broker")]
     faults: bool,
@@ -98,12 +98,13 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     scenario.settings.effort = options.effort;
     scenario.check_size().map_err(Error::Setup)?;
     results::check_folders(&options)?;
-    let (bar, began) = (progress_bar(scenario.duration * options.seeds as u32)?, Instant::now());
+    let seeds = options.seeds.unwrap_or(1);
+    let (bar, began) = (progress_bar(scenario.duration * seeds as u32)?, Instant::now());
     let reports: Vec<Report> = if is_live {
         vec![live::run(scenario, &options, &bar).await?]
     } else {
         let progress = |stretch: Duration| bar.inc(stretch.as_micros() as u64);
-        scenario.run_seeds(options.seed..options.seed + options.seeds, progress)?
+        scenario.run_seeds(options.seed..options.seed + seeds, progress)?
     };
     bar.finish_and_clear();
     let (simulated, took) = (reports.iter().map(|it| it.simulated_s).sum::<f64>(), began.elapsed().as_secs_f64());

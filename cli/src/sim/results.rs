@@ -22,19 +22,21 @@ pub(super) fn check_folders(options: &Options) -> Result<(), Error> {
 
 pub(super) fn give(reports: &[Report], options: &Options) -> anyhow::Result<()> {
     let first = reports.first().context("no seed was run")?;
-    let means = if reports.len() > 1 { Mean::of(reports) } else { Vec::new() };
+    // `--seeds 1` gives the shape of any other count, so that a script can rely on it.
+    let several = options.seeds.is_some();
+    let means = if several { Mean::of(reports) } else { Vec::new() };
     let violations = || reports.iter().flat_map(|report| report.violations.iter().map(|it| (report.seed, it)));
-    match (options.json, reports) {
-        (true, [report]) => output::json(report),
-        (true, _) => {
+    match (options.json, several) {
+        (true, false) => output::json(first),
+        (true, true) => {
             let means = means.iter().map(|it| (it.name.clone(), json!({"mean": it.mean, "margin": it.margin})));
             let violations =
                 violations().map(|(seed, it)| json!({"seed": seed, "invariant": it.invariant, "detail": it.detail}));
             let (means, violations): (Value, Value) = (means.collect(), violations.collect());
             output::json(&json!({"seeds": reports.len(), "means": means, "violations": violations, "runs": reports}));
         }
-        (false, [report]) => output::line(table(report)),
-        (false, _) => {
+        (false, false) => output::line(table(first)),
+        (false, true) => {
             let row = |it: &Mean| {
                 [it.name.clone(), it.mean.to_string(), it.margin.map(|it| format!("± {it}")).unwrap_or_default()]
             };
@@ -46,7 +48,8 @@ pub(super) fn give(reports: &[Report], options: &Options) -> anyhow::Result<()> 
         eprintln!("seed {seed} broke {:?}: {}", violation.invariant, output::plain(&violation.detail));
     }
     let write = |path: &Path, text: String| {
-        std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+        let written = std::fs::write(path, text).inspect(|()| eprintln!("wrote {}", path.display()));
+        written.with_context(|| format!("cannot write {}", path.display()))
     };
     if let Some(path) = &options.report {
         let title =
@@ -87,7 +90,8 @@ pub(super) fn give(reports: &[Report], options: &Options) -> anyhow::Result<()> 
 fn table(report: &Report) -> String {
     let counts = report.figures().into_iter().take_while(|(name, _)| !name.starts_with("waiting"));
     let counts = counts.filter(|(name, count)| *count != Some(0.0) || name == "succeeded");
-    let counts = counts.map(|(name, count)| [name.replace('_', " "), count.unwrap_or_default().to_string()]);
+    let label = |name: &str| if name == "open" { "open when the time was up".into() } else { name.replace('_', " ") };
+    let counts = counts.map(|(name, count)| [label(&name), count.unwrap_or_default().to_string()]);
     let times = [
         ("waiting", report.waiting_s),
         ("completion", report.completion_s),
@@ -104,7 +108,7 @@ fn table(report: &Report) -> String {
     let totals = [
         ("distance", Some(kilometres(report.distance_m))),
         ("energy", report.energy_batteries.map(batteries)),
-        ("busy", Some(percent(report.utilisation))),
+        ("utilisation", Some(percent(report.utilisation))),
         ("messages a mission", report.messages.map(|it| format!("{:.1}", it.per_mission))),
         ("targets found", (targets.hidden > 0).then(|| format!("{} of {}", targets.found, targets.hidden))),
         ("broken invariants", (!report.faults.is_empty()).then(|| report.violations.len().to_string())),
@@ -120,9 +124,9 @@ fn table(report: &Report) -> String {
             ["COUNT", "REASON"],
             report.reasons.iter().map(|(reason, count)| [count.to_string(), reason.clone()]),
         ),
-        output::table(["TIME", "MEAN", "MEDIAN", "90%", "99%", "MOST"], times),
+        output::table(["TIME", "MEAN", "MEDIAN", "90%", "99%", "MAX"], times),
         output::table(["FLEET", "TOTAL"], totals.into_iter().filter_map(|(name, value)| Some([name.into(), value?]))),
-        output::table(["AGENT", "MISSIONS", "BUSY", "DISTANCE", "ENERGY"], agents),
+        output::table(["AGENT", "MISSIONS", "UTILISATION", "DISTANCE", "ENERGY"], agents),
     ];
     parts.into_iter().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n")
 }

@@ -74,7 +74,7 @@ pub(crate) struct Checkers {
     starts_by_label: BTreeMap<(String, String), u32>,
     /// For each lot, the epochs that were granted, and whether each has been released.
     grants: BTreeMap<(Uuid, u32), BTreeMap<u64, bool>>,
-    acting: BTreeMap<(Pid, LeafId), (String, Action)>,
+    acting: BTreeMap<Pid, BTreeMap<LeafId, (String, Action)>>,
     succeeded: BTreeSet<String>,
     /// Each mission's state, and whether it has ended.
     states: BTreeMap<Uuid, (MissionState, bool)>,
@@ -139,7 +139,7 @@ impl Checkers {
             Happening::Sent(envelope) => self.sent(&envelope.message),
             Happening::Started(act) if act.execution.leaf.kind().is_action() => self.started(pid, act),
             Happening::Ended(act, result) => {
-                self.acting.remove(&(pid, act.execution.id));
+                self.acting.entry(pid).or_default().remove(&act.execution.id);
                 if *result == Some(LeafResult::Succeeded) && act.execution.leaf.name() != "pick-up" {
                     self.succeeded.insert(self.name(act));
                 }
@@ -216,7 +216,9 @@ impl Checkers {
         });
 
         let share = |ours: &[String], theirs: &[String]| ours.iter().any(|it| theirs.contains(it));
-        for ((other_pid, _), (other_name, other)) in &self.acting {
+        let rivals = self.acting.range(if action.shared_locks.is_empty() { pid..=pid } else { 0..=Pid::MAX });
+        for (other_pid, (other_name, other)) in rivals.flat_map(|(pid, acts)| acts.values().map(move |act| (pid, act)))
+        {
             let mut broken = |invariant, what| {
                 self.violations
                     .push(Violation { invariant, detail: format!("{name} and {other_name} hold one {what}") })
@@ -232,7 +234,7 @@ impl Checkers {
         if leaf.name() == "dig" {
             self.mark("leaf subcontracted");
         }
-        self.acting.insert((pid, id), (name.clone(), action));
+        self.acting.entry(pid).or_default().insert(id, (name.clone(), action));
     }
 
     fn told(&mut self, record: &MissionRecord) {

@@ -32,9 +32,11 @@ framerate: 30
 
 # ---- The keys below are not in matks. ----
 
+# How much time is simulated.
 duration: 1h
 # `regular`, or `poisson` for random gaps of the same mean.
 arrivals: regular
+# How often a task is a delivery, beside the other two weights.
 deliver_tasks_weight: 0
 # Tasks go to these places instead of random ones: [{x: 0, y: 0}, ...] or [{latitude: ..., longitude: ...}, ...].
 places: []
@@ -45,8 +47,10 @@ targets_per_area: 0
 uavs_range: null
 ugvs_range: null
 usvs_range: null
+# Where vehicles with a range charge, and how long it takes from empty to full.
 chargers: []
 charge_time: 30m
+# Metres covered across a search lane.
 sweep_width: 20
 
 # More agents, from a fleet file. With one, `uavs_count_base` is 0 and `scale` 1 unless they are given.
@@ -65,6 +69,7 @@ failures: []
 policy: soonest
 # With more agents than this, an auction invites only the likely ones.
 open_auction_limit: 32
+# How long work stays with an agent that is not heard from.
 lease: 30s
 # The most missions in one counted vehicle's queue, and open in all (null: 200 + 4 x agents). More are refused.
 max_queue: 256

@@ -6,11 +6,14 @@ mod charts;
 mod page;
 mod reading;
 mod report;
+#[cfg(feature = "schema")]
+pub(crate) mod schema;
 mod simulation;
 mod sources;
 mod summary;
 mod tally;
 mod targets;
+mod values;
 
 pub use arrivals::Arrivals;
 pub use reading::is_scenario;

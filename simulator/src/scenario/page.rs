@@ -56,7 +56,7 @@ impl Report {
                             p.legend { (key(0, "completed")) (key(1, "started (dashed)")) }
                         }
                         section {
-                            h2 { "Use of the agents" }
+                            h2 { "Utilisation" }
                             (charts::plot("Each agent's busy share", ("agents, busiest first", "% busy"), &[busy.collect()]))
                             (self.troubles())
                         }
@@ -77,7 +77,7 @@ impl Report {
             ("median wait", seconds(self.waiting_s.map(|it| it.p50))),
             ("median completion", seconds(self.completion_s.map(|it| it.p50))),
             ("travelled", format!("{:.1} km", self.distance_m / 1000.0)),
-            ("busy", format!("{:.0}%", self.utilisation * 100.0)),
+            ("utilisation", format!("{:.0}%", self.utilisation * 100.0)),
         ];
         html! { dl { @for (name, value) in tiles { div { dt { (name) } dd { (value) } } } } }
     }
@@ -117,7 +117,7 @@ impl Report {
             details open[self.agents <= MAX_ROWS] {
                 summary { (self.agents.min(MAX_LISTED)) " of " (self.agents) }
                 table {
-                    tr { th { "Agent" } th { "Missions" } th { "Busy" } th { "Metres" } th { "Batteries" } }
+                    tr { th { "Agent" } th { "Missions" } th { "Utilisation" } th { "Metres" } th { "Batteries" } }
                     @for agent in self.per_agent.iter().take(MAX_LISTED) {
                         tr {
                             td { (agent.name) }

@@ -1,14 +1,14 @@
 //! Reads a scenario's keys, matks's among them.
 
+use super::values::{Read, Shape, count, one_of, period, points, within};
 use super::{Breed, Operators, Scenario, sources};
 use agent_tk::policy::{AppendToQueue, NearestIdle, Policy, Soonest};
 use agent_tk::tst::Invalid;
-use agent_tk::tst::internal::invalid::{Fields, list, number, object, quote, same_word, word};
-use agent_tk::tst::internal::{document, time};
+use agent_tk::tst::internal::document;
+use agent_tk::tst::internal::invalid::{Fields, object, same_word};
 use agent_tk::{Point, Settings};
 use agent_tk_platform_adapters::Reasoner;
 use serde_json::Value;
-use std::ops::RangeInclusive;
 use std::{path::Path, sync::Arc, time::Duration};
 
 /// The most agents in a scenario.
@@ -21,7 +21,7 @@ const MAX_CHARGERS: usize = 64;
 const METRES_PER_EXTENT: f64 = 2000.0;
 
 /// matks's keys that change nothing here, each with what to do instead.
-const INERT: [(&str, &str); 4] = [
+pub(super) const INERT: [(&str, &str); 4] = [
     ("mqtt_node_id", "each agent connects under its own name"),
     ("mqtt_hostname", "give --broker for a live run"),
     ("mqtt_port", "give --broker for a live run"),
@@ -34,17 +34,19 @@ struct Keys<'a> {
     given: Fields<'a>,
     defaults: Fields<'a>,
     invalid: Invalid,
+    shapes: &'a mut Vec<(String, Shape)>,
 }
 
-impl<'a> Keys<'a> {
+impl Keys<'_> {
     /// The key's value, or its default if it is absent or wrong.
-    fn optional<T>(&mut self, key: &str, read: impl Fn(&'a Value) -> Result<T, String>) -> Option<T> {
+    fn optional<T>(&mut self, key: &str, (shape, read): (Shape, impl Read<T>)) -> Option<T> {
+        self.shapes.push((key.into(), shape));
         let given = self.given.optional(&[key], &mut self.invalid, &read);
         given.or_else(|| read(self.defaults.get(key)?).ok())
     }
 
-    fn get<T: Default>(&mut self, key: &str, read: impl Fn(&'a Value) -> Result<T, String>) -> T {
-        self.optional(key, read).unwrap_or_default()
+    fn get<T: Default>(&mut self, key: &str, value: (Shape, impl Read<T>)) -> T {
+        self.optional(key, value).unwrap_or_default()
     }
 
     /// A count whose default is `instead` if there is one.
@@ -65,13 +67,24 @@ impl Scenario {
 
     /// Like [`parse`](Self::parse), for a fleet file that may name these reasoners. They do not run in virtual time.
     pub fn parse_with(text: &str, folder: &Path, reasoners: &[Reasoner]) -> Result<Self, Invalid> {
+        Self::read(text, folder, reasoners, &mut Vec::new())
+    }
+
+    /// `shapes` gets each key that is read, with its shape.
+    pub(super) fn read(
+        text: &str,
+        folder: &Path,
+        reasoners: &[Reasoner],
+        shapes: &mut Vec<(String, Shape)>,
+    ) -> Result<Self, Invalid> {
         let (given, defaults) = (document::parse(text)?, document::parse(Self::DEFAULT)?);
         let fields = |value| object(value).map(|map| Fields { map, pointer: "" }).map_err(|it| Invalid::at("", it));
-        let mut keys = Keys { given: fields(&given)?, defaults: fields(&defaults)?, invalid: Invalid::default() };
+        let mut keys =
+            Keys { given: fields(&given)?, defaults: fields(&defaults)?, invalid: Invalid::default(), shapes };
         let known: Vec<&str> = keys.defaults.map.keys().map(String::as_str).chain(INERT.map(|it| it.0)).collect();
         keys.given.only(&known, &mut keys.invalid);
 
-        let fleet = keys.optional("fleet", |value| sources::fleet(value, folder, reasoners));
+        let fleet = keys.optional("fleet", (Shape::File, |value: &Value| sources::fleet(value, folder, reasoners)));
         let has_fleet = keys.given.get("fleet").is_some();
         let scale = keys.count("scale", MAX_AGENTS, has_fleet.then_some(1));
         let breeds = ["uav", "ugv", "usv"].map(|prefix| Breed {
@@ -203,54 +216,4 @@ fn live_warnings(keys: &Keys<'_>) -> Vec<agent_tk::tst::Problem> {
         notes.add(&keys.given.pointer_of(key), "has no effect in a live run");
     }
     notes.problems().to_vec()
-}
-
-fn within(range: RangeInclusive<f64>) -> impl Fn(&Value) -> Result<f64, String> {
-    move |value| match number(value)? {
-        read if range.contains(&read) => Ok(read),
-        read => Err(format!("expected a number from {} to {}, found {read}", range.start(), range.end())),
-    }
-}
-
-pub(super) fn count(most: usize) -> impl Fn(&Value) -> Result<usize, String> {
-    move |value| match number(value)? {
-        read if read < 0.0 => Err(format!("a count cannot be negative, found {read}")),
-        read if read.fract() != 0.0 => Err(format!("expected a whole number, found {read}")),
-        read if read > most as f64 => Err(format!("{read} is past the limit of {most}")),
-        read => Ok(read as usize),
-    }
-}
-
-/// A duration as everywhere else, or matks's `{secs, nanos}`.
-pub(super) fn period(least: f64) -> impl Fn(&Value) -> Result<Duration, String> {
-    move |value| {
-        let read = match value.as_object().map(|map| Fields { map, pointer: "" }) {
-            Some(parts) if parts.map.keys().all(|key| same_word(key, "secs") || same_word(key, "nanos")) => {
-                let part = |key| parts.get(key).map_or(Ok(0.0), number);
-                time::duration(&(part("secs")? + part("nanos")? / 1e9).into())?
-            }
-            _ => time::duration(value)?,
-        };
-        Some(read).filter(|read| read.as_secs_f64() >= least).ok_or_else(|| format!("it is at least {least} s"))
-    }
-}
-
-fn points(most: usize) -> impl Fn(&Value) -> Result<Vec<Point>, String> {
-    move |value| match list(value)? {
-        all if all.len() > most => Err(format!("these are {} points; the limit is {most}", all.len())),
-        all => (1..)
-            .zip(all)
-            .map(|(n, it)| serde::Deserialize::deserialize(it).map_err(|cause| format!("point {n}: {cause}")))
-            .collect(),
-    }
-}
-
-fn one_of<T: Clone, const N: usize>(choices: [(&'static str, T); N]) -> impl Fn(&Value) -> Result<T, String> {
-    move |value| {
-        let given = word(value)?;
-        let chosen = choices.iter().find(|(name, _)| same_word(name, &given)).map(|(_, it)| it.clone());
-        chosen.ok_or_else(|| {
-            format!("expected one of {}, found {}", choices.each_ref().map(|it| it.0).join(", "), quote(value))
-        })
-    }
 }

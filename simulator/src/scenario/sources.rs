@@ -1,6 +1,6 @@
 //! Reads the parts of a scenario that name other things: its fleet file, its missions and its failures.
 
-use super::reading::{count, period};
+use super::values::{count, period};
 use super::{Failure, Recurring, Victim};
 use agent_tk::Task;
 use agent_tk::tst::internal::invalid::{Fields, child, list, object, quote, word};
@@ -11,7 +11,9 @@ use serde_json::Value;
 use std::path::{Path, PathBuf};
 
 /// The most entries under `missions`, and under `failures`.
-const MAX_ENTRIES: usize = 1000;
+pub(super) const MAX_ENTRIES: usize = 1000;
+pub(super) const MISSION_KEYS: [&str; 5] = ["file", "task", "at", "every", "count"];
+pub(super) const FAILURE_KEYS: [&str; 4] = ["at", "crash", "cut_off", "for"];
 
 fn text(name: &Value, folder: &Path) -> Result<(PathBuf, String), String> {
     let path = folder.join(name.as_str().ok_or_else(|| format!("expected a file's name, found {}", quote(name)))?);
@@ -53,13 +55,13 @@ pub(super) fn missions(scenario: Fields<'_>, folder: &Path, invalid: &mut Invali
         let (path, text) = text(name, folder)?;
         document::parse(&text).and_then(task).map_err(|cause| format!("{}: {cause}", path.display()))
     };
-    entries((scenario, "missions"), &["file", "task", "at", "every", "count"], invalid, |fields, invalid| {
+    entries((scenario, "missions"), &MISSION_KEYS, invalid, |fields, invalid| {
         if fields.get("file").is_some() == fields.get("task").is_some() {
             invalid.add(fields.pointer, "give either `file` or `task`");
         }
-        let at = fields.optional(&["at"], invalid, period(0.0)).unwrap_or_default();
-        let every = fields.optional(&["every"], invalid, period(0.001));
-        let count = fields.optional(&["count"], invalid, count(1_000_000)).or(every.is_none().then_some(1));
+        let at = fields.optional(&["at"], invalid, period(0.0).1).unwrap_or_default();
+        let every = fields.optional(&["every"], invalid, period(0.001).1);
+        let count = fields.optional(&["count"], invalid, count(1_000_000).1).or(every.is_none().then_some(1));
         let inline = fields.optional(&["task"], invalid, |value| task(value.clone()).map_err(|it| it.to_string()));
         Some(Recurring { task: fields.optional(&["file"], invalid, from_file).or(inline)?, at, every, count })
     })
@@ -82,12 +84,12 @@ pub(super) fn failures(scenario: Fields<'_>, names: &[String], invalid: &mut Inv
         name if name.eq_ignore_ascii_case("broker") => Ok(Victim::Broker),
         name => process(&name).map(Victim::Crash),
     };
-    entries((scenario, "failures"), &["at", "crash", "cut_off", "for"], invalid, |fields, invalid| {
+    entries((scenario, "failures"), &FAILURE_KEYS, invalid, |fields, invalid| {
         if fields.get("crash").is_some() == fields.get("cut_off").is_some() {
             invalid.add(fields.pointer, "give either `crash` or `cut_off`");
         }
         let (at, lasts) =
-            (fields.required(&["at"], invalid, period(0.0)), fields.optional(&["for"], invalid, period(0.0)));
+            (fields.required(&["at"], invalid, period(0.0).1), fields.optional(&["for"], invalid, period(0.0).1));
         let cut_off = fields.optional(&["cut_off"], invalid, |value| process(&word(value)?).map(Victim::CutOff));
         Some(Failure { victim: fields.optional(&["crash"], invalid, crash).or(cut_off)?, at: at?, lasts })
     })

@@ -3,7 +3,7 @@
 use super::{Happening, Occurrence, Pid, World};
 use agent_tk::internal::delegation::{Envelope, Input};
 use agent_tk_proto::Message;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::{rc::Rc, time::Duration};
 
 /// How the network, the disks and the estimates behave. The default is perfect and instant.
@@ -27,7 +27,8 @@ pub struct Conditions {
 
 #[derive(Default)]
 pub(super) struct Network {
-    subscribers: BTreeMap<String, BTreeSet<Pid>>,
+    /// It is only looked up, never walked, so its order cannot change a run.
+    subscribers: HashMap<String, BTreeSet<Pid>>,
     /// For each filter with wildcards: its number of levels, and a bit for each `+`.
     shapes: BTreeSet<(usize, u32)>,
     down: bool,

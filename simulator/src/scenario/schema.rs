@@ -1,0 +1,78 @@
+//! A scenario's JSON Schema, for editors: the shapes that the reader asks for, with the default file's comments.
+
+use super::sources::{FAILURE_KEYS, MAX_ENTRIES, MISSION_KEYS};
+use super::{Scenario, reading::INERT, values::Shape};
+use agent_tk::tst::internal::document;
+use agent_tk::tst::internal::schema::{Duration, Point, Task};
+use schemars::{SchemaGenerator, generate::SchemaSettings};
+use serde_json::{Map, Value, json};
+
+/// The schema of a scenario.
+pub fn scenario_schema() -> Value {
+    let (generator, mut shapes) = (&mut SchemaSettings::draft07().into_generator(), Vec::new());
+    // With no key given, the reader asks for every one.
+    let _ = Scenario::read("{}", ".".as_ref(), &[], &mut shapes);
+    let mut keys = Map::from_iter(shapes.into_iter().map(|(key, shape)| (key, of_shape(shape, generator))));
+    keys.insert("missions".into(), entries(&MISSION_KEYS, ["file", "task"], generator));
+    keys.insert("failures".into(), entries(&FAILURE_KEYS, ["crash", "cut_off"], generator));
+    let defaults = document::parse(Scenario::DEFAULT).unwrap_or_default();
+    for (key, schema) in &mut keys {
+        if defaults[key].is_null() {
+            *schema = json!({"anyOf": [schema, {"type": "null"}]});
+        }
+        schema["default"] = defaults[key].clone();
+        comment_on(key).into_iter().for_each(|comment| schema["description"] = comment.into());
+    }
+    keys.extend(INERT.map(|(key, why)| (key.into(), json!({"description": format!("It has no effect; {why}.")}))));
+    json!({
+        "$schema": generator.settings().meta_schema.clone(), "title": "agent-tk scenario",
+        "type": "object", "properties": keys, "additionalProperties": false,
+        "definitions": generator.take_definitions(true),
+    })
+}
+
+/// The nearest comment above `key` in its paragraph of the default file.
+fn comment_on(key: &str) -> Option<String> {
+    let above = Scenario::DEFAULT.split_once(&format!("\n{key}:"))?.0.rsplit('\n').take_while(|line| !line.is_empty());
+    let comment = above.skip_while(|line| !line.starts_with('#')).map_while(|line| line.strip_prefix("# "));
+    comment.map(String::from).reduce(|below, line| format!("{line} {below}"))
+}
+
+fn of_shape(shape: Shape, generator: &mut SchemaGenerator) -> Value {
+    match shape {
+        Shape::Within(range) => json!({"type": "number", "minimum": range.start(), "maximum": range.end()}),
+        Shape::Count(most) => json!({"type": "integer", "minimum": 0, "maximum": most}),
+        Shape::Period => json!({"anyOf": [generator.subschema_for::<Duration>(), {
+            "type": "object", "additionalProperties": false,
+            "properties": {"secs": {"type": "number"}, "nanos": {"type": "number"}},
+        }]}),
+        Shape::Points(most) => json!({"type": "array", "maxItems": most, "items": generator.subschema_for::<Point>()}),
+        Shape::OneOf(words) => json!({"enum": words}),
+        Shape::File => json!({"type": "string"}),
+    }
+}
+
+/// A list of objects with `keys`, of which each has `either` the one or the other.
+fn entries(keys: &[&str], either: [&str; 2], generator: &mut SchemaGenerator) -> Value {
+    let mut value_of = |key: &str| match key {
+        "task" => generator.subschema_for::<Task>().into(),
+        "count" => json!({"type": "integer", "minimum": 0}),
+        "at" | "every" | "for" => of_shape(Shape::Period, generator),
+        _ => json!({"type": "string"}),
+    };
+    json!({"type": "array", "maxItems": MAX_ENTRIES, "items": {
+        "type": "object", "additionalProperties": false, "oneOf": either.map(|key| json!({"required": [key]})),
+        "properties": Map::from_iter(keys.iter().map(|key| (key.to_string(), value_of(key)))),
+    }})
+}
+
+#[test]
+fn every_key_of_the_default_file_is_in_the_schema_with_a_description() {
+    let (schema, defaults) = (scenario_schema(), document::parse(Scenario::DEFAULT).unwrap());
+    for (key, default) in defaults.as_object().unwrap() {
+        let property = &schema["properties"][key];
+        assert!(property["default"] == *default && property["description"].is_string(), "{key}: {property}");
+    }
+    assert_eq!(schema["properties"]["radio_loss"]["maximum"], 1.0);
+    assert!(schema["definitions"]["Point"].is_object());
+}
