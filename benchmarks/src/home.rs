@@ -4,7 +4,8 @@ use crate::report::Report;
 use agent_tk::knowledge::{Change, Gauge, Statement};
 use agent_tk::mqtt::{Connection, Publication};
 use agent_tk::{Agent, FactKey};
-use agent_tk_home::{CALL_TOPIC, Home, House, Settings};
+use agent_tk_home::internal::CHANGE_TOPIC;
+use agent_tk_home::{Home, House, Settings};
 use agent_tk_integration_tests::{BrokerKind, PATIENCE, Process, Programs, Site};
 use serde_json::{Value, json};
 use std::time::{Instant, SystemTime};
@@ -39,7 +40,7 @@ async fn commands(site: &Site, report: &mut Report) {
     for number in 0..COMMANDS {
         let text = format!("please turn {} light {}", ["on", "off"][number / LIGHTS % 2], number % LIGHTS);
         let mut call =
-            Publication::new(format!("{CALL_TOPIC}/house"), json!({"call": "say", "text": text}).to_string());
+            Publication::new(format!("{CHANGE_TOPIC}/house"), json!({"call": "say", "text": text}).to_string());
         call.response_topic = Some(inbox.into());
         let began = Instant::now();
         connection.publish(call).expect("a sent call");

@@ -5,7 +5,8 @@ mod target;
 use crate::files::{self, InvalidFile};
 use crate::output::{self, plain};
 use agent_tk::Error;
-use agent_tk_network::{Call, Document, Entry, Explanation, Job, Schedule, When, read_files};
+use agent_tk_network::internal::Call;
+use agent_tk_network::{Document, Explanation, Job, Schedule, Scheduled, When, read_files};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
@@ -27,26 +28,40 @@ pub(crate) struct Options {
 enum Command {
     /// Add SCs files, or the .scs files of folders: all of them, or none
     Load {
+        /// SCs files or folders; - is stdin
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
     /// Add SCs, such as 'device_enabled -> lamp;;'
-    Add { scs: String },
+    Add {
+        /// The text
+        scs: String,
+    },
     /// Erase the connectors that match a pattern, or one named element
-    Erase { pattern: String },
+    Erase {
+        /// SCs with variables, or a name
+        pattern: String,
+    },
     /// Show the matches of a pattern, such as 'fruit _-> _x;;'
     Query {
+        /// SCs with variables
         pattern: String,
         /// The most rows [default: 10000]
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
     },
     /// Show the matches of a pattern on a running agent, as they come and go
-    Watch { pattern: String },
+    Watch {
+        /// SCs with variables
+        pattern: String,
+    },
     /// Apply the if-then rules until they add nothing
     Infer,
     /// Show by which rules the matches of a pattern hold
-    Why { pattern: String },
+    Why {
+        /// SCs, with or without variables
+        pattern: String,
+    },
     /// Write the whole network as SCs
     Export {
         /// Where to write it [default: stdout]
@@ -63,6 +78,7 @@ enum Command {
     },
     /// Make a request of a running agent, and wait for its result
     Request {
+        /// The class of the handler that is to take it
         class: String,
         /// Each is JSON, or else text
         #[arg(value_parser = argument, allow_negative_numbers = true)]
@@ -73,15 +89,18 @@ enum Command {
     /// List the schedules
     Schedules,
     /// Remove a schedule
-    Cancel { id: String },
+    Cancel {
+        /// Its name
+        name: String,
+    },
 }
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("when").required(true).args(["at", "after", "every", "cron"]))]
-#[command(group = clap::ArgGroup::new("job").required(true).args(["task", "request"]))]
+#[command(group = clap::ArgGroup::new("job").required(true).args(["task", "command"]))]
 struct ScheduleOptions {
     /// Its name; it replaces a schedule of that name
-    id: String,
+    name: String,
     /// Once, at the next 22:00, at "2030-05-01 22:00", or at an RFC 3339 time
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
@@ -95,8 +114,8 @@ struct ScheduleOptions {
     #[arg(long, value_name = "LINE")]
     cron: Option<String>,
     /// The time zone, such as Europe/Stockholm [default: that of the agent's machine]
-    #[arg(long)]
-    zone: Option<String>,
+    #[arg(long, value_name = "ZONE")]
+    time_zone: Option<String>,
     /// Whether runs that were missed become one late run, or none
     #[arg(long, default_value = "once", value_parser = ["once", "skip"])]
     missed: String,
@@ -105,7 +124,7 @@ struct ScheduleOptions {
     task: Option<PathBuf>,
     /// The request's class, then its arguments
     #[arg(long, num_args = 1.., value_name = "CLASS", allow_negative_numbers = true)]
-    request: Vec<String>,
+    command: Vec<String>,
 }
 
 fn argument(text: &str) -> Result<Value, std::convert::Infallible> {
@@ -114,13 +133,13 @@ fn argument(text: &str) -> Result<Value, std::convert::Infallible> {
 
 impl ScheduleOptions {
     fn read(&self) -> anyhow::Result<Box<Schedule>> {
-        let Self { id, at, after, every, cron, zone, missed, task, request } = self;
+        let Self { name, at, after, every, cron, time_zone, missed, task, command } = self;
         let task = task.as_deref().map(files::task).transpose()?;
         let schedule = json!({
-            "id": id, "at": at, "after": after, "every": every, "cron": cron, "zone": zone, "missed": missed,
+            "name": name, "at": at, "after": after, "every": every, "cron": cron, "time_zone": time_zone, "missed": missed,
             "task": task.as_ref().map(|task| task.source()),
-            "command": request.first(),
-            "arguments": request.iter().skip(1).flat_map(|text| argument(text)).collect::<Vec<_>>(),
+            "command": command.first(),
+            "arguments": command.iter().skip(1).flat_map(|text| argument(text)).collect::<Vec<_>>(),
         });
         Ok(serde_json::from_value(schedule).map_err(|cause| Error::Setup(cause.to_string()))?)
     }
@@ -140,7 +159,7 @@ pub(crate) async fn run(Options { command, target, json }: Options) -> anyhow::R
         Command::Request { class, arguments } => Call::Request { command: class.clone(), arguments: arguments.clone() },
         Command::Schedule(options) => Call::Schedule { schedule: options.read()? },
         Command::Schedules => Call::Schedules {},
-        Command::Cancel { id } => Call::Cancel { id: id.clone() },
+        Command::Cancel { name } => Call::Cancel { name: name.clone() },
     };
     let reply = Target::open(&target, &call).await?.call(&call).await?;
     if reply["truncated"] == true {
@@ -163,8 +182,8 @@ pub(crate) async fn run(Options { command, target, json }: Options) -> anyhow::R
         }
         Command::Schedules if list(&reply["schedules"]).is_empty() => output::line("no schedules"),
         Command::Schedules => output::line(schedules(Vec::deserialize(&reply["schedules"])?)),
-        Command::Schedule(_) => output::line(schedules(vec![Entry::deserialize(&reply)?])),
-        Command::Cancel { id } => output::line(format!("cancelled {}", plain(&id))),
+        Command::Schedule(_) => output::line(schedules(vec![Scheduled::deserialize(&reply)?])),
+        Command::Cancel { name } => output::line(format!("cancelled {}", plain(&name))),
         Command::Erase { .. } => output::line(counted("erased", &reply)),
         _ => output::line(counted("added", &reply)),
     }
@@ -261,9 +280,11 @@ fn explain(explanations: &[Explanation], depth: usize) {
     }
 }
 
-fn schedules(entries: Vec<Entry>) -> String {
+fn schedules(entries: Vec<Scheduled>) -> String {
     let span = |span: Duration| format!("{:#}", jiff::SignedDuration::try_from(span).unwrap_or_default());
-    let rows = entries.into_iter().map(|Entry { schedule: Schedule { id, when, job, zone, .. }, next, .. }| {
+    let rows = entries.into_iter().map(|entry| {
+        let next = jiff::Timestamp::try_from(entry.next_run()).unwrap_or_default();
+        let Schedule { name, when, job, time_zone: zone, .. } = entry.schedule;
         let when = match when {
             When::At(at) => format!("at {at}"),
             When::After(delay) => format!("after {}", span(delay)),
@@ -273,7 +294,7 @@ fn schedules(entries: Vec<Entry>) -> String {
         };
         let job = match job {
             Job::Task(task) => format!("task {}", task["name"].as_str().unwrap_or("goal")),
-            Job::Command { class, arguments } => {
+            Job::Command { class, arguments, .. } => {
                 arguments.iter().fold(class, |text, it| format!("{text} {}", shown(it)))
             }
             _ => String::new(),
@@ -281,7 +302,7 @@ fn schedules(entries: Vec<Entry>) -> String {
         let local = zone.as_deref().and_then(|zone| next.in_tz(zone.trim()).ok());
         let next =
             local.unwrap_or_else(|| next.to_zoned(jiff::tz::TimeZone::system())).strftime("%F %T %Z").to_string();
-        [id, next, when, zone.unwrap_or_default(), format!("{job:.80}")]
+        [name, next, when, zone.unwrap_or_default(), format!("{job:.80}")]
     });
-    output::table(["ID", "NEXT", "WHEN", "ZONE", "JOB"], rows)
+    output::table(["NAME", "NEXT", "WHEN", "TIME ZONE", "JOB"], rows)
 }

@@ -3,7 +3,7 @@
 use crate::files::{self, InvalidFile};
 use crate::output::{self, plain};
 use agent_tk::{Agent, Platform};
-use agent_tk_chunks::{Call, Chunk, Document, Effect, Engine, Problem, Reasoner, Settings, to_rdf};
+use agent_tk_chunks::{Call, Chunk, Document, Effect, Engine, Problem, Rules, Settings, to_rdf};
 use agent_tk_delegation_server::process::{BrokerOptions, termination};
 use agent_tk_platform_adapters::Fleet;
 use serde_json::{Value, json};
@@ -41,7 +41,7 @@ pub(crate) struct Options {
     /// Start an update to another type from a blank chunk, as the specification does
     #[arg(long)]
     strict_updates: bool,
-    /// Print the facts at the end
+    /// Print the facts at the end; the actions then go to stderr
     #[arg(long, value_name = "FORMAT", conflicts_with_all = ["join", "json"])]
     dump: Option<Format>,
     /// Run in real time as an agent on the broker, until SIGINT or SIGTERM. With no name, it makes one up
@@ -93,12 +93,12 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     (settings.seed, settings.learn, settings.forget) = (options.seed, options.learn, options.forget);
     (settings.trace, settings.strict_updates) = (options.trace, options.strict_updates);
     if let Some(name) = options.join.clone() {
-        let mut reasoner = Reasoner::new(&rules.document, settings).map_err(|problem| rules.refusal(problem))?;
+        let mut reasoner = Rules::new(&rules.document, settings).map_err(|problem| rules.refusal(problem))?;
         if let Some(facts) = &facts {
             reasoner = reasoner.facts(&facts.document).map_err(|problem| facts.refusal(problem))?;
         }
-        let reasoner = options.goal.iter().cloned().fold(reasoner, Reasoner::goal);
-        return join(name.unwrap_or_else(Reasoner::random_name), reasoner, &options.broker).await;
+        let reasoner = options.goal.iter().cloned().fold(reasoner, Rules::goal);
+        return join(name.unwrap_or_else(Rules::random_name), reasoner, &options.broker).await;
     }
     let mut engine = Engine::new(settings);
     engine.load(&rules.document).map_err(|problem| rules.refusal(problem))?;
@@ -128,7 +128,7 @@ fn think(engine: &mut Engine, options: &Options) -> bool {
             return false;
         }
         while let Some(effect) = engine.next_effect() {
-            carry_out(effect, engine, options.json);
+            carry_out(effect, engine, options);
         }
         match engine.next_timer() {
             _ if fired => {}
@@ -138,18 +138,23 @@ fn think(engine: &mut Engine, options: &Options) -> bool {
     }
 }
 
-fn carry_out(effect: Effect, engine: &mut Engine, json: bool) {
+fn carry_out(effect: Effect, engine: &mut Engine, options: &Options) {
     const ALONE: &str = "there is no other agent without --join";
     match effect {
         Effect::Call(call) => {
-            output::line(if json { as_json(&call) } else { plain(&call.to_string()) });
+            let line = if options.json { as_json(&call) } else { plain(&call.to_string()) };
+            if options.dump.is_some() {
+                eprintln!("{line}")
+            } else {
+                output::line(line)
+            }
             engine.dismiss(call);
         }
-        Effect::Delegate(task, _, chunk) => {
+        Effect::Delegate { task, chunk, .. } => {
             tracing::warn!("the task {} fails: {ALONE}", plain(chunk.kind()));
             engine.end(task, Err(ALONE.into()));
         }
-        Effect::Message(_, chunk) | Effect::Publish(_, chunk) => {
+        Effect::Message { chunk, .. } | Effect::Publish { chunk, .. } => {
             tracing::warn!("the message {} goes nowhere: {ALONE}", plain(chunk.kind()));
         }
         Effect::Trace(line) => eprintln!("{line}"),
@@ -176,7 +181,7 @@ fn report(engine: &Engine, options: &Options) {
     }
 }
 
-async fn join(name: String, reasoner: Reasoner, broker: &BrokerOptions) -> anyhow::Result<bool> {
+async fn join(name: String, reasoner: Rules, broker: &BrokerOptions) -> anyhow::Result<bool> {
     let (terminated, broker) = (termination()?, broker.broker()?);
     let agent = Agent::builder(name).platform(reasoner).connect(&broker).await?;
     tracing::info!("running {} on {broker}; nothing is kept when it stops", agent.name());
@@ -194,8 +199,8 @@ pub(crate) fn is_rule_file(path: &Path) -> bool {
 /// The report and the summary of `agent-tk check`.
 pub(crate) fn check(path: &Path, text: &str) -> Result<(Value, String), InvalidFile> {
     let source = Source::parse(path, text.into())?;
-    let reasoner = Reasoner::new(&source.document, Settings::default()).map_err(|problem| source.refusal(problem))?;
-    let warnings = Reasoner::check(&source.document, []);
+    let reasoner = Rules::new(&source.document, Settings::default()).map_err(|problem| source.refusal(problem))?;
+    let warnings = Rules::check(&source.document, []);
     warnings.iter().for_each(|warning| eprintln!("warning: {}, {warning}", path.display()));
     let warnings = warnings.iter().map(|it| json!({"line": it.position.map(|(line, _)| line), "message": it.message}));
     let tasks: Vec<String> = reasoner.actions().into_iter().map(|task| task.name).collect();
@@ -209,7 +214,7 @@ pub(crate) fn check(path: &Path, text: &str) -> Result<(Value, String), InvalidF
 
 /// Shows the warnings of a fleet's rule files, whose agents' actions are known.
 pub(crate) fn warn_of(fleet: &Fleet) {
-    for (agent, reasoner) in fleet.reasoners::<Reasoner>() {
+    for (agent, reasoner) in fleet.reasoners::<Rules>() {
         reasoner.warnings().iter().for_each(|warning| eprintln!("warning: {agent}: {warning}"));
     }
 }

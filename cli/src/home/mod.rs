@@ -8,7 +8,7 @@ pub(crate) use reach::configure;
 
 use crate::files::{self, InvalidFile};
 use crate::output::{self, plain};
-use agent_tk::tst::internal::document;
+use agent_tk::tst::internal::{document, time};
 use reach::{Place, Trial};
 use serde_json::{Value, json};
 use std::path::PathBuf;
@@ -27,25 +27,43 @@ enum Call {
     /// Show what waits for approval, what is planned, and what has happened (the default)
     Status,
     /// Let a request run, if it is still within the limits
-    Approve { id: String },
+    Approve {
+        /// Its id, or a unique start of that
+        id: String,
+    },
     /// Turn a request down
-    Deny { id: String },
+    Deny {
+        /// Its id, or a unique start of that
+        id: String,
+    },
     /// Take a to-do off the list, or cancel a timer, reminder or later command
-    Done { id: String },
+    Done {
+        /// Its id, or a unique start of that
+        id: String,
+    },
     /// Run an observer now
     Observe {
+        /// Which observer
         #[arg(value_parser = ["five-minutes", "hourly", "daily", "weekly", "monthly", "insights", "experiments"])]
         chain: String,
     },
     /// Start an experiment, which compares a reading before and after a change that you make
     Experiment {
+        /// The sensor's name
         sensor: String,
+        /// What it measures, such as temperature
         quantity: String,
         /// What you change
         text: String,
-        #[arg(long, default_value_t = 7)]
+        /// How long it runs, in whole days
+        #[arg(long = "duration", value_name = "DURATION", default_value = "7days", value_parser = whole_days)]
         days: u32,
     },
+}
+
+fn whole_days(text: &str) -> Result<u32, String> {
+    let days = time::duration(&text.into())?.as_secs_f64() / 86_400.0;
+    if days.fract() == 0.0 { Ok(days as u32) } else { Err("it is whole days, such as 5days or 2weeks".into()) }
 }
 
 #[derive(clap::Args)]

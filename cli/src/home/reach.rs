@@ -5,7 +5,8 @@ use agent_tk::internal::calls::Caller;
 use agent_tk::mqtt::Connection;
 use agent_tk::{Action, Broker, Error, Knowledge};
 use agent_tk_delegation_server::process::BrokerOptions;
-use agent_tk_home::{CALL_TOPIC, Home, House, Settings};
+use agent_tk_home::internal::{CHANGE_TOPIC, QUERY_TOPIC};
+use agent_tk_home::{Home, House, Settings};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,7 +19,14 @@ const PATIENCE: Duration = Duration::from_secs(1800);
 #[derive(clap::Args)]
 pub(super) struct Place {
     /// The fleet file that describes the home
-    #[arg(long, value_name = "HOME.toml", env = "AGENT_TK_HOME", default_value = "home.toml", global = true)]
+    #[arg(
+        long,
+        value_name = "HOME.toml",
+        env = "AGENT_TK_HOME",
+        hide_env_values = true,
+        default_value = "home.toml",
+        global = true
+    )]
     home: PathBuf,
     /// Print JSON
     #[arg(long, global = true)]
@@ -66,6 +74,10 @@ fn variable(name: &str) -> Option<String> {
 
 impl Place {
     pub fn open(&self, trial: &Trial) -> anyhow::Result<Reach> {
+        if self.home != Path::new("-") && !self.home.exists() {
+            let cause = "there is no such file; name the home's fleet file with --home or AGENT_TK_HOME";
+            return Err(InvalidFile::new(&self.home, "", [(None, cause.into())]).into());
+        }
         let fleet = files::fleet(&self.home)?;
         let homes: Vec<_> = fleet.reasoners::<Home>().collect();
         let [(agent, home)] = &homes[..] else {
@@ -120,6 +132,8 @@ impl Reach {
 }
 
 async fn ask(caller: &Caller, agent: &str, call: &Value, patience: Duration) -> anyhow::Result<Option<Value>> {
-    let reply = caller.call(format!("{CALL_TOPIC}/{agent}"), call.to_string())?.next_within(patience).await;
+    // Whoever may only read can so see the status.
+    let topic = if call["call"] == "status" || call["call"] == "ping" { QUERY_TOPIC } else { CHANGE_TOPIC };
+    let reply = caller.call(format!("{topic}/{agent}"), call.to_string())?.next_within(patience).await;
     Ok(reply.map(|reply| serde_json::from_slice(&reply)).transpose()?)
 }

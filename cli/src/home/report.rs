@@ -20,7 +20,7 @@ fn cell(item: &Value, key: &str) -> String {
         "id" => format!("{:.6}", text(&item[key])),
         "at" | "timestamp" | "expires" | "due" | "started" => {
             let time = text(&item[key]).parse::<jiff::Timestamp>();
-            time.map(|it| it.to_zoned(jiff::tz::TimeZone::system()).strftime("%b %-d %H:%M").to_string())
+            time.map(|it| it.to_zoned(jiff::tz::TimeZone::system()).strftime("%F %T %Z").to_string())
                 .unwrap_or_default()
         }
         _ => text(&item[key]),
@@ -29,7 +29,10 @@ fn cell(item: &Value, key: &str) -> String {
 
 fn section<const N: usize>(title: &str, list: &Value, most: usize, keys: [&str; N]) -> Option<String> {
     let rows: Vec<[String; N]> = items(list).take(most).map(|item| keys.map(|key| cell(item, key))).collect();
-    let header = keys.map(|key| key.to_uppercase().replace('_', " "));
+    let header = keys.map(|key| match key {
+        "at" | "timestamp" => "TIME".into(),
+        _ => key.to_uppercase().replace('_', " "),
+    });
     (!rows.is_empty()).then(|| format!("{title}\n{}", table(header.each_ref().map(String::as_str), rows)))
 }
 

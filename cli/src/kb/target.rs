@@ -5,7 +5,8 @@ use agent_tk::internal::calls::{Caller, Replies};
 use agent_tk::mqtt::Connection;
 use agent_tk::{Error, Host, Knowledge, Name};
 use agent_tk_delegation_server::process::BrokerOptions;
-use agent_tk_network::{Call, Document};
+use agent_tk_network::Document;
+use agent_tk_network::internal::Call;
 use anyhow::{Context, bail};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
@@ -104,7 +105,9 @@ impl Target {
 }
 
 async fn stored(folder: &Path, agent: Option<&Name>, changes: bool) -> anyhow::Result<Knowledge> {
-    if !changes && !folder.join("format").exists() && !folder.join("db").exists() {
+    if !changes && !folder.is_dir() {
+        bail!(Error::Setup(format!("there is no data folder {}", folder.display())));
+    } else if !changes && !folder.join("format").exists() && !folder.join("db").exists() {
         eprintln!("warning: {} holds no agent-tk data", folder.display());
         return Ok(Knowledge::in_memory());
     }

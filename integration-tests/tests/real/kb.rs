@@ -35,7 +35,7 @@ async fn the_cottage_does_what_its_page_says(site: Site) {
     assert!(kb(&site, &["schedules"]).await.contains("22:00:00"));
     kb(
         &site,
-        &["schedule", "soon", "--after", "200ms", "--request", "command_remove_from_set", "device_enabled", "lamp"],
+        &["schedule", "soon", "--after", "200ms", "--command", "command_remove_from_set", "device_enabled", "lamp"],
     )
     .await;
     finds(&site, "cottage", "lamp => nrel_state: [off]").await;
@@ -78,7 +78,7 @@ async fn a_fleet_file_brings_programs_and_files_and_takes_them_away() {
     let toml = format!(
         "{network}remote_changes = true
         trigger = [{{ name = 'new', when = 'guest -> _who', command = 'greet' }}]
-        schedule = [{{ id = 'later', every = '1h', task.name = 'noop' }}]
+        schedule = [{{ name = 'later', every = '1h', task.name = 'noop' }}]
         handler = [
             {{ command = 'greet', run = ['sh', '-c', 'cat >> greeted; echo \"door -> opened;;\"'] }},
             {{ command = 'hang', run = ['sleep', '600'], timeout = '100ms' }},
@@ -119,7 +119,7 @@ async fn a_data_folder_is_loaded_whole_or_not_at_all() {
     both.expect(2, &["bad.scs:2: expected an element", "2 | fruit -> ;;"]);
     site.cli(&["check", "bad.scs"]).await.expect(2, &["bad.scs:2"]);
     let fruit = async |folder| kb(&site, &["query", "fruit _-> _x;;", "--json", "--data-dir", folder]).await;
-    assert_eq!(fruit("one").await, "[]\n");
+    site.cli(&["kb", "query", "fruit -> _x", "--data-dir", "one"]).await.expect(2, &["there is no data folder one"]);
 
     site.cli(&["kb", "load", "good.scs", "--data-dir", "one"])
         .await

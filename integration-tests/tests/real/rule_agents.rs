@@ -3,7 +3,7 @@
 use crate::think::example;
 use agent_tk::mqtt::{Connection, Publication};
 use agent_tk::{Agent, FactKey};
-use agent_tk_chunks::{Chunk, Reasoner, Settings};
+use agent_tk_chunks::{Chunk, Rules, Settings};
 use agent_tk_integration_tests::{PATIENCE, Process, Relay, Site, until};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -29,9 +29,9 @@ async fn tell(site: &Site, topic: &str, payload: impl Into<Vec<u8>>) {
 struct Said(mpsc::UnboundedReceiver<Value>);
 
 impl Said {
-    fn by(rules: &str, settings: Settings) -> (Reasoner, Self) {
+    fn by(rules: &str, settings: Settings) -> (Rules, Self) {
         let (say, said) = mpsc::unbounded_channel();
-        let reasoner = Reasoner::new(&rules.parse().unwrap(), settings).unwrap().action("say", move |chunk: Chunk| {
+        let reasoner = Rules::new(&rules.parse().unwrap(), settings).unwrap().action("say", move |chunk: Chunk| {
             say.send(chunk.get("it").unwrap_or_default()).unwrap();
             async { Ok(None) }
         });
@@ -137,21 +137,21 @@ async fn any_client_can_send_a_chunk_and_a_malformed_one_is_dropped() {
                  ring {at ?at; @task !} => x {@do log; message rung, ?at}";
     let hall = rule_agent(&site, "hall", rules, "").await;
     // A plain message is lost if the broker does not have the subscription yet.
-    let ring = async || (tell(&site, "chunks/topic/door", "ring {at first}").await, hall.log()).1;
+    let ring = async || (tell(&site, "agent-tk/chunks/topic/door", "ring {at first}").await, hall.log()).1;
     until("the first ring", ring, |log| log.contains("rung first")).await;
     let bad: [(_, &[u8], _); 4] = [
-        ("chunks/agent/hall", b"ring {at", "line 1, column 9"),
-        ("chunks/agent/hall", b"\xff", "not UTF-8"),
-        ("chunks/topic/door", b"ring {} => x {}", "exactly one chunk"),
-        ("chunks/letters/hall/other", b"{}", "missing field"),
+        ("agent-tk/chunks/agent/hall", b"ring {at", "line 1, column 9"),
+        ("agent-tk/chunks/agent/hall", b"\xff", "not UTF-8"),
+        ("agent-tk/chunks/topic/door", b"ring {} => x {}", "exactly one chunk"),
+        ("agent-tk/chunks/letters/hall/other", b"{}", "missing field"),
     ];
     for (topic, payload, complaint) in bad {
         tell(&site, topic, payload).await;
         hall.logs(complaint).await;
     }
-    tell(&site, "chunks/topic/other", "ring {at side}").await;
-    tell(&site, "chunks/agent/hall", "ring {at front; @task task1; @module facts}").await;
-    tell(&site, "chunks/topic/door", "ring {at back}").await;
+    tell(&site, "agent-tk/chunks/topic/other", "ring {at side}").await;
+    tell(&site, "agent-tk/chunks/agent/hall", "ring {at front; @task task1; @module facts}").await;
+    tell(&site, "agent-tk/chunks/topic/door", "ring {at back}").await;
     hall.logs("rung front").await;
     hall.logs("rung back").await;
     assert!(!hall.log().contains("rung side"));

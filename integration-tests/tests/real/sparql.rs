@@ -80,6 +80,12 @@ async fn facts_in_a_store_behave_as_local_ones_do() {
     assert_eq!((heat.value.to_value(), heat.stale.is_some()), (json!(22.5), true));
     again.set(&FactKey::new("new", "value"), 1).await.unwrap();
     assert_eq!(again.query(&Pattern::default()).await.unwrap().len(), 5);
+    let newer =
+        "INSERT DATA { GRAPH <urn:agent-tk:graph:b> { <urn:agent-tk:graph:b> <urn:agent-tk:store:format> '2' } }";
+    store.post("update", "application/sparql-update", newer);
+    let refusal = Sparql::connect(&store.url("query"), &store.url("update"), "b").await.err().unwrap();
+    assert!(refusal.to_string().contains("format 2"), "{refusal}");
+    assert_eq!(store.values("GRAPH ?g { ?g <urn:agent-tk:store:format> ?v }"), ["1", "2"]);
     store.1.kill();
     assert!(again.set(&FactKey::new("new", "value"), 2).await.unwrap_err().to_string().contains("cannot reach"));
 }

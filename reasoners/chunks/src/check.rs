@@ -149,9 +149,5 @@ fn reserved_names(clause: &Clause, is_action: bool, found: &mut Vec<Problem>) {
 }
 
 fn suggestion<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {
-    let word = Some(word).filter(|word| word.len() <= 64)?.to_lowercase();
-    let near = known
-        .map(|it| (strsim::osa_distance(&word, it), it))
-        .filter(|(distance, it)| *distance <= it.len().div_ceil(4));
-    near.min().map(|(_, near)| format!("did you mean `{near}`?"))
+    agent_tk_tst::internal::nearest(word, known).map(|near| format!("did you mean `{near}`?"))
 }

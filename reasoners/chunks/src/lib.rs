@@ -1,7 +1,7 @@
 //! Chunks & Rules, the rule language of the W3C Cognitive AI Community Group.
 //!
 //! An [`Engine`] holds no socket, clock or thread. Its host gives it chunks and the time, and carries out its
-//! [`Effect`]s. With the feature `agent`, `Reasoner` is such a host inside an agent.
+//! [`Effect`]s. With the feature `agent`, `Rules` is such a host inside an agent.
 //!
 //! ```
 //! use agent_tk_chunks::{Document, Effect, Engine, Settings};
@@ -28,6 +28,9 @@ mod agent;
 mod check;
 mod chunk;
 mod engine;
+#[cfg(feature = "schema")]
+#[doc(hidden)]
+pub mod internal;
 mod memory;
 mod problem;
 mod rdf;
@@ -37,7 +40,7 @@ mod value;
 mod word;
 
 #[cfg(feature = "agent")]
-pub use agent::{Entry, Inbox, Reasoner};
+pub use agent::{FleetEntry, Inbox, Rules};
 pub use chunk::Chunk;
 pub use engine::{Call, Effect, Engine, Settings, TaskId};
 pub use problem::Problem;

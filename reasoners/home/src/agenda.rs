@@ -86,7 +86,7 @@ impl House {
         let item = Item { id: fresh_id(), due, text, matter };
         let delay =
             Duration::try_from(due.duration_since(self.now())).unwrap_or_default().max(Duration::from_millis(1));
-        let schedule = Schedule::new(schedule_id(&item.id), When::After(delay), Job::command(DUE, [json!(item)]));
+        let schedule = Schedule::new(schedule_name(&item.id), When::After(delay), Job::command(DUE, [json!(item)]));
         Scheduler::new(&self.knowledge).add(schedule).await.map(drop).map_err(|cause| cause.to_string())
     }
 
@@ -94,7 +94,7 @@ impl House {
     pub(crate) async fn agenda(&self) -> Result<Vec<Item>, String> {
         let entries = Scheduler::new(&self.knowledge).list().await.map_err(|cause| cause.to_string())?;
         let item = |job: Job| match job {
-            Job::Command { class, mut arguments } if class == DUE => serde_json::from_value(arguments.pop()?).ok(),
+            Job::Command { class, mut arguments, .. } if class == DUE => serde_json::from_value(arguments.pop()?).ok(),
             _ => None,
         };
         Ok(entries.into_iter().filter_map(|entry| item(entry.schedule.job)).collect())
@@ -102,7 +102,7 @@ impl House {
 
     pub(crate) async fn cancel(&self, item: &Item) -> Result<(), String> {
         Scheduler::new(&self.knowledge)
-            .cancel(&schedule_id(&item.id))
+            .cancel(&schedule_name(&item.id))
             .await
             .map(drop)
             .map_err(|cause| cause.to_string())
@@ -110,7 +110,7 @@ impl House {
 
     /// Takes a to-do off the list, or cancels an item.
     pub(crate) async fn strike(&self, id: &str) -> Result<String, String> {
-        let _alone = self.turn.lock().await;
+        let (_alone, id) = (self.turn.lock().await, &id.to_lowercase());
         let mut items = self.agenda().await?;
         items.retain(|item| !id.is_empty() && item.id.starts_with(id));
         let todos = self.list::<Value>(TODOS).await?;
@@ -143,7 +143,7 @@ impl House {
     }
 }
 
-fn schedule_id(item: &str) -> String {
+fn schedule_name(item: &str) -> String {
     format!("home-{item}")
 }
 

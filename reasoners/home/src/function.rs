@@ -15,6 +15,7 @@ const MAX_RATE: usize = 1000;
 /// In order of strictness.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "HomePolicy", extend("enum" = ["automatic", "ask", "forbidden"])))]
 pub(crate) enum Policy {
     Automatic,
     Ask,
@@ -34,11 +35,16 @@ impl TryFrom<String> for Policy {
     }
 }
 
+/// At most so many runs in any such stretch of time.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table such as { times = 6, per = \"1h\" }")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "HomeRate"))]
 pub(crate) struct Rate {
+    /// From 1 to 1,000.
     pub times: usize,
+    /// A second or longer.
     #[serde(deserialize_with = "time::deserialize")]
+    #[cfg_attr(feature = "schema", schemars(with = "agent_tk::tst::internal::schema::Duration"))]
     pub per: Duration,
 }
 

@@ -104,6 +104,7 @@ impl Home {
 
     /// Replaces every model with the one at `url`. No key of theirs goes there: only that in `AGENT_TK_LLM_KEY`, if
     /// `with_key`. Without a `name`, the first model's is kept, as are its limits.
+    #[doc(hidden)]
     pub fn with_model(mut self, url: &str, name: Option<String>, with_key: bool) -> Result<Self, String> {
         let first = self
             .models

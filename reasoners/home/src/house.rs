@@ -9,7 +9,7 @@ use agent_tk::{Agent, Knowledge};
 use jiff::{Timestamp, Zoned};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use std::sync::Arc;
+use std::{sync::Arc, time::SystemTime};
 use tokio::sync::Mutex;
 
 /// How many records of each kind `status` shows, apart from those that are still open.
@@ -22,7 +22,7 @@ pub struct House {
     pub(crate) name: String,
     /// Without one, nothing is delegated.
     pub(crate) agent: Option<Agent>,
-    clock: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+    clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
     /// Held from reading a rate, a budget or an approval until it is written back.
     pub(crate) turn: Mutex<()>,
     /// One council sits at a time.
@@ -49,16 +49,25 @@ impl House {
     /// to-dos go to `knowledge`, and its models are asked as usual.
     pub fn offline(home: Home, name: &str, knowledge: Knowledge) -> Self {
         let (turn, chamber) = Default::default();
-        Self { home, knowledge, name: name.into(), agent: None, clock: Arc::new(Timestamp::now), turn, chamber }
+        Self { home, knowledge, name: name.into(), agent: None, clock: Arc::new(SystemTime::now), turn, chamber }
     }
 
     /// Takes the time from `clock`, to replay a recording.
     #[must_use]
-    pub fn clock(self, clock: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
+    pub fn clock(self, clock: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
         Self { clock: Arc::new(clock), ..self }
     }
 
-    /// Answers a request such as `{"call": "say", "text": "lights off"}`. The reply has `success` and `message`.
+    /// Answers a request such as `{"call": "say", "text": "lights off"}`. The reply has `success`, `message` and `agent`.
+    ///
+    /// | `call` | Other keys |
+    /// |---|---|
+    /// | `say`, `overhear` | `text`, optional `room` |
+    /// | `council` | `event` |
+    /// | `observe` | `chain` |
+    /// | `approve`, `deny`, `done` | `id` |
+    /// | `experiment` | `text`, `sensor`, `quantity`, `days` |
+    /// | `status`, `ping` | |
     pub async fn call(&self, request: Value) -> Value {
         let reply = async {
             self.answer(serde_json::from_value(request).map_err(|cause| format!("not a call: {cause}"))?).await
@@ -73,6 +82,7 @@ impl House {
     }
 
     async fn answer(&self, call: Call) -> Result<Value, String> {
+        self.check_format().await?;
         match call {
             Call::Ping {} => Ok(json!({})),
             Call::Status {} => self.status().await,
@@ -129,7 +139,7 @@ impl House {
     }
 
     pub(crate) fn now(&self) -> Timestamp {
-        let now = (self.clock)();
+        let now = Timestamp::try_from((self.clock)()).unwrap_or_default();
         Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
     }
 

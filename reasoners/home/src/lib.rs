@@ -26,6 +26,8 @@ mod gate;
 mod grammar;
 mod home;
 mod house;
+#[doc(hidden)]
+pub mod internal;
 mod model;
 mod observers;
 mod opinion;
@@ -34,9 +36,7 @@ mod service;
 mod settings;
 mod speech;
 
-pub use grammar::Lexicon;
 pub use home::Home;
 pub use house::House;
-pub use service::{CALL_TOPIC, STATUS_TOPIC};
 pub use settings::Settings;
 pub use speech::{Audio, Speech, SpeechError, Utterances};

@@ -59,14 +59,7 @@ impl Model {
 
     /// One attempt. It blocks.
     fn post(&self, body: &str) -> Result<Opinion, Trouble> {
-        #[allow(deprecated, reason = "the other provider can need cmake")]
-        let provider = std::sync::Arc::new(rustls::crypto::ring::default_provider());
-        let tls = ureq::tls::TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build();
-        // No proxy and no redirect: the prompt and the key go to the address in the file, and nowhere else.
-        let config =
-            ureq::Agent::config_builder().tls_config(tls).proxy(None).max_redirects(0).http_status_as_error(false);
-        let client: ureq::Agent =
-            config.timeout_global(Some(self.entry.timeout.unwrap_or(Duration::from_secs(60)))).build().into();
+        let client = agent_tk_network::internal::http_client(self.entry.timeout.unwrap_or(Duration::from_secs(60)));
         let mut request = client.post(&self.endpoint).content_type("application/json");
         let mut key = None;
         if let Some(variable) = &self.entry.key_env {

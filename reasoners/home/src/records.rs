@@ -46,9 +46,9 @@ impl House {
         match self.get::<u32>(&key).await? {
             None => self.set(&key, &FORMAT).await,
             Some(..=FORMAT) => Ok(()),
-            Some(newer) => {
-                Err(format!("the home's records have format {newer}, and this version reads up to {FORMAT}"))
-            }
+            Some(newer) => Err(format!(
+                "the home's records have format {newer}, and this version reads up to {FORMAT}; upgrade agent-tk"
+            )),
         }
     }
 

@@ -12,10 +12,11 @@ use serde_json::{Value, json};
 use std::sync::Arc;
 use tokio::task::JoinSet;
 
-/// The topic on which every home reports its status. Each also answers on this, `/` and its agent's name.
-pub const STATUS_TOPIC: &str = "agent-tk/home";
-/// With `/` and the agent's name, the topic of every other [call](House::call).
-pub const CALL_TOPIC: &str = "agent-tk/home-call";
+/// The topic on which every home takes the [calls](House::call) that change nothing. Each also takes them on this, `/`
+/// and its agent's name.
+pub const QUERY_TOPIC: &str = "agent-tk/home-query";
+/// With `/` and the agent's name, the topic of any call.
+pub const CHANGE_TOPIC: &str = "agent-tk/home-change";
 
 const OBSERVE: &str = "home_observe";
 const MAX_REQUEST_BYTES: usize = 16 << 10;
@@ -37,7 +38,7 @@ impl Platform for Home {
         // The roll call is then over before the first command.
         agent.agent().agents().await?;
         let name = agent.name();
-        let topics = [STATUS_TOPIC.into(), format!("{STATUS_TOPIC}/{name}"), format!("{CALL_TOPIC}/{name}")];
+        let topics = [QUERY_TOPIC.into(), format!("{QUERY_TOPIC}/{name}"), format!("{CHANGE_TOPIC}/{name}")];
         let (mut requests, mut calls) = (Requests::to(agent.agent(), &topics)?, JoinSet::new());
         tracing::info!(agent = %name, "the house is awake");
         while let Some((request, asker)) = requests.next().await {
@@ -59,15 +60,18 @@ impl Platform for Home {
 }
 
 fn read(request: &Publication, under_way: usize) -> Result<Value, String> {
-    if under_way >= MAX_CALLS {
-        Err(format!("the limit of {MAX_CALLS} calls at once is reached; try again"))
-    } else if !request.topic.starts_with(CALL_TOPIC) {
-        Ok(json!({"call": "status"}))
-    } else if request.payload.len() > MAX_REQUEST_BYTES {
-        Err("the call is larger than the limit of 16 KiB".into())
-    } else {
-        serde_json::from_slice(&request.payload).map_err(|cause| format!("not a call: {cause}"))
+    let call: Value = match request.payload.trim_ascii() {
+        _ if under_way >= MAX_CALLS => {
+            return Err(format!("the limit of {MAX_CALLS} calls at once is reached; try again"));
+        }
+        json if json.len() > MAX_REQUEST_BYTES => return Err("the call is larger than the limit of 16 KiB".into()),
+        b"" | b"{}" => json!({"call": "status"}),
+        json => serde_json::from_slice(json).map_err(|cause| format!("not a call: {cause}"))?,
+    };
+    if request.topic.starts_with(CHANGE_TOPIC) || call["call"] == "status" || call["call"] == "ping" {
+        return Ok(call);
     }
+    Err(format!("a call other than `status` and `ping` goes to {CHANGE_TOPIC}/AGENT"))
 }
 
 async fn schedule(house: &Arc<House>, agent: &Surroundings) -> Result<(), Failure> {
@@ -84,9 +88,9 @@ async fn schedule(house: &Arc<House>, agent: &Surroundings) -> Result<(), Failur
         async move { Ok(house.observe(argument(&request)?).await.map(|_| Answer::Done)?) }
     });
     for (chain, cron) in Chain::TIMES {
-        let id = format!("home-observe-{}", json!(chain).as_str().unwrap_or_default());
-        let mut schedule = Schedule::new(id, When::Cron(cron.into()), Job::command(OBSERVE, [json!(chain)]));
-        schedule = house.home.zone.iana_name().into_iter().fold(schedule, Schedule::zone);
+        let name = format!("home-observe-{}", json!(chain).as_str().unwrap_or_default());
+        let mut schedule = Schedule::new(name, When::Cron(cron.into()), Job::command(OBSERVE, [json!(chain)]));
+        schedule = house.home.zone.iana_name().into_iter().fold(schedule, Schedule::time_zone);
         if matches!(chain, Chain::FiveMinutes | Chain::Hourly) {
             schedule = schedule.missed(Missed::Skip);
         }

@@ -1,5 +1,15 @@
 //! Knowledge that acts: SCs, templates, rules, triggers and schedules on an agent's knowledge base.
 //!
+//! | To | Use |
+//! |---|---|
+//! | Read and write SCs | [`Document`], [`read_files`], [`add`], [`export`], [`export_rdf`] |
+//! | Search, generate and infer | [`Template`], [`infer`], [`explain`] |
+//! | Act on changes and requests | [`Reactor`], [`Trigger`], [`request`] |
+//! | Act at a time | [`Scheduler`] |
+//! | Answer `agent-tk kb` over MQTT | [`Network`] |
+//!
+//! The feature `sparql` adds `Sparql`, which keeps facts in an RDF store.
+//!
 //! ```
 //! use agent_tk::Knowledge;
 //! use agent_tk_network::{Document, Limits, Template};
@@ -13,6 +23,9 @@
 //! # Ok::<(), agent_tk::Error>(()) }).unwrap();
 //! ```
 
+mod format;
+#[doc(hidden)]
+pub mod internal;
 mod rdf;
 mod reactor;
 mod schedule;
@@ -27,9 +40,8 @@ mod vocabulary;
 
 pub use rdf::export_rdf;
 pub use reactor::{Answer, EventKind, Notice, Outcome, Reactor, Request, Status, Trigger, request};
-pub use schedule::{Entry, Job, Missed, Schedule, Scheduler, When};
-pub use scs::{Document, FileError, Mistake, export, read_files};
-pub use service::{Call, add};
+pub use schedule::{Job, Missed, Schedule, Scheduled, Scheduler, When};
+pub use scs::{Document, FileError, Mistake, add, export, read_files};
 pub use settings::{Network, Settings};
 #[cfg(feature = "sparql")]
 pub use sparql::Sparql;

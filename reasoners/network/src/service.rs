@@ -2,7 +2,7 @@
 
 use crate::vocabulary::{Edit, Look, describe, value};
 use crate::{
-    Document, Job, Limits, Schedule, Scheduler, Status, Template, explain, export, export_rdf, infer, request,
+    Document, Job, Limits, Schedule, Scheduler, Status, Template, add, explain, export, export_rdf, infer, request,
 };
 use agent_tk::knowledge::{Connector, Element, Graph, Kind, Transaction};
 use agent_tk::{Error, Knowledge};
@@ -17,7 +17,6 @@ const MAX_AROUND: usize = 40;
 /// A request. In JSON, `call` has its name in lower case, and the fields stand beside that.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "call", rename_all = "lowercase", deny_unknown_fields)]
-#[non_exhaustive]
 pub enum Call {
     /// Replies with the number of `elements`.
     Summary {},
@@ -78,8 +77,8 @@ pub enum Call {
     },
     /// Removes a schedule.
     Cancel {
-        /// Its id.
-        id: String,
+        /// Its name.
+        name: String,
     },
 }
 
@@ -118,20 +117,10 @@ impl Call {
                 json!({"success": success, "message": outcome.message, "status": outcome.status, "result": outcome.result})
             }
             Self::Schedule { schedule } => json!(Scheduler::new(knowledge).add(Schedule::clone(schedule)).await?),
-            Self::Cancel { id } if Scheduler::new(knowledge).cancel(id).await? => json!({}),
-            Self::Cancel { id } => return Err(Error::Refused(format!("there is no schedule {id:.200}"))),
+            Self::Cancel { name } if Scheduler::new(knowledge).cancel(name).await? => json!({}),
+            Self::Cancel { name } => return Err(Error::Refused(format!("there is no schedule {name:.200}"))),
         })
     }
-}
-
-/// Adds all of `documents` or none, and returns how many elements are new.
-pub async fn add(knowledge: &Knowledge, documents: Vec<Document>) -> Result<usize, Error> {
-    let write = |network: &mut Transaction<'_>| {
-        let before = network.len();
-        documents.into_iter().try_for_each(|document| document.write(network).map(drop))?;
-        Ok(network.len() - before)
-    };
-    knowledge.change(write).await
 }
 
 async fn query(knowledge: &Knowledge, pattern: &str, limit: Option<usize>) -> Result<Value, Error> {

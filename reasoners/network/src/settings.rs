@@ -16,22 +16,33 @@ const NOTE: &str = "settings";
 const PROGRAM_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The table `[agent.network]` of a fleet file.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table, [agent.network]")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Network"))]
 pub struct Settings {
+    /// SCs files or folders, relative to the fleet file.
     load: Vec<PathBuf>,
+    /// Applies the rules after every change.
     infer: bool,
+    /// Lets clients of the broker change the network and the schedules.
     remote_changes: bool,
     trigger: Vec<Trigger>,
     handler: Vec<HandlerEntry>,
+    #[cfg_attr(feature = "schema", schemars(with = "Vec<schedule::Written>"))]
     schedule: Vec<Schedule>,
 }
 
-#[derive(Deserialize)]
+/// A program that handles requests. It gets JSON on stdin, and prints SCs.
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Handler"))]
 struct HandlerEntry {
+    /// The class of the requests that it takes.
     command: String,
+    /// The program and its arguments, with no shell.
     run: Vec<String>,
+    /// After this long it is killed; 30 s by default.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<agent_tk::tst::internal::schema::Duration>"))]
     #[serde(default, deserialize_with = "time::deserialize")]
     timeout: Option<Duration>,
 }
@@ -46,7 +57,7 @@ struct Applied {
 }
 
 /// The adapter that starts an agent's [`Reactor`], and answers for its network over MQTT. It has no actions.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Network {
     settings: Settings,
     folder: PathBuf,
@@ -65,7 +76,7 @@ impl Network {
         }
         unique("handlers", settings.handler.iter().map(|it| &it.command))?;
         unique("triggers", settings.trigger.iter().map(|it| &it.name))?;
-        unique("schedules", settings.schedule.iter().map(|it| &it.id))?;
+        unique("schedules", settings.schedule.iter().map(|it| &it.name))?;
         settings.trigger.iter().try_for_each(Trigger::check).map_err(|cause| cause.to_string())?;
         let network = Self { settings, folder: folder.into(), programs };
         network.documents().map(|_| network)
@@ -90,6 +101,7 @@ impl Network {
     }
 
     fn apply(&self, network: &mut Transaction<'_>, documents: Vec<(String, Document)>) -> Result<(), Error> {
+        crate::format::claim(network)?;
         let before = network.note(NOTE).and_then(|note| Applied::deserialize(note).ok()).unwrap_or_default();
         let (mut now, Settings { trigger: triggers, schedule: schedules, .. }) = (Applied::default(), &self.settings);
         let digests: BTreeMap<_, _> =
@@ -117,17 +129,17 @@ impl Network {
         before.triggers.difference(&now.triggers).try_for_each(|name| Trigger::erase(network, name))?;
         triggers.iter().try_for_each(|trigger| trigger.write(network))?;
 
-        now.schedules = schedules.iter().map(|it| (it.id.clone(), json!(it))).collect();
-        for (id, _) in before.schedules.iter().filter(|(id, it)| now.schedules.get(*id) != Some(it)) {
-            schedule::cancel(network, id);
+        now.schedules = schedules.iter().map(|it| (it.name.clone(), json!(it))).collect();
+        for (name, _) in before.schedules.iter().filter(|(name, it)| now.schedules.get(*name) != Some(it)) {
+            schedule::cancel(network, name);
         }
         for it in schedules {
             // One that runs once is not set again by every start.
             let is_spent =
-                matches!(it.when, When::At(_) | When::After(_)) && before.schedules.get(&it.id) == Some(&json!(it));
+                matches!(it.when, When::At(_) | When::After(_)) && before.schedules.get(&it.name) == Some(&json!(it));
             if !is_spent && let Err(cause) = schedule::add(network, it.clone(), Clock::now()) {
                 tracing::warn!("{cause}");
-                now.schedules.remove(&it.id);
+                now.schedules.remove(&it.name);
             }
         }
         network.set_note(NOTE, Some(json!(now)));

@@ -1,6 +1,6 @@
 //! Answers [`Call`]s over MQTT. Replies go only under `agent-tk/response/`, so a call cannot command a device.
 
-use crate::Call;
+use crate::service::Call;
 use agent_tk::internal::calls::{Asker, Requests};
 use agent_tk::{Agent, Error};
 use serde_json::{Value, json};

@@ -16,6 +16,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_REPLY_BYTES: u64 = 64 << 20;
 const MAX_FACT_BYTES: usize = 64 << 10;
 const MAX_SAMPLES: u64 = 256;
+/// The version of the records' shapes, and the graph's property that holds it.
+const FORMAT: (u64, &str) = (1, "<urn:agent-tk:store:format>");
 const RECORD: &str = "<urn:agent-tk:store:record>";
 const LAST_ID: &str = "<urn:agent-tk:store:last-id>";
 const SAMPLE: &str = "urn:agent-tk:store:sample:";
@@ -55,16 +57,20 @@ struct Draft {
 }
 
 impl Sparql {
-    /// Uses the graph `urn:agent-tk:graph:NAME` at these two endpoints, and fails if the first does not answer.
+    /// Uses the graph `urn:agent-tk:graph:NAME` at these two endpoints, and fails if the first does not answer
+    /// or a newer version has written there.
     pub async fn connect(query_url: &str, update_url: &str, name: &str) -> Result<Self, Error> {
-        let config = ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
-        #[allow(deprecated, reason = "the other provider can need cmake")]
-        let provider = std::sync::Arc::new(rustls::crypto::ring::default_provider());
-        let tls = ureq::tls::TlsConfig::builder().unversioned_rustls_crypto_provider(provider).build();
-        let client = config.tls_config(tls).timeout_global(Some(PATIENCE)).build().into();
+        let client = crate::internal::http_client(PATIENCE);
         let graph = iri(name).replacen("agent-tk:", "agent-tk:graph:", 1);
         let (query_url, update_url, connection) = (query_url.into(), update_url.into(), Uuid::new_v4());
         let store = Self { client, query_url, update_url, graph, connection, last_id: Mutex::new(0) };
+        let format = store.select::<u64>(&format!("{} {} ?json", store.graph, FORMAT.1)).await?.into_iter().max();
+        if let Some(newer) = format.filter(|it| *it > FORMAT.0) {
+            let most = FORMAT.0;
+            return Err(Error::Refused(format!(
+                "the facts in the SPARQL store have format {newer}, and this version reads up to {most}; upgrade agent-tk"
+            )));
+        }
         let last_id = store.select(&format!("{} {LAST_ID} ?json", store.graph)).await?.into_iter().max();
         Ok(Self { last_id: Mutex::new(last_id.unwrap_or(0)), ..store })
     }
@@ -209,6 +215,7 @@ impl Backend for Sparql {
             }
         }
         draft.operations.push(self.replace(&self.graph, LAST_ID, &text(&*last_id)));
+        draft.operations.push(self.replace(&self.graph, FORMAT.1, &text(&FORMAT.0)));
         self.post(&self.update_url, "application/sparql-update", draft.operations.join(" ;\n")).await?;
         Ok(draft.updates)
     }

@@ -1,8 +1,8 @@
 //! The loop that gives an engine its chunks and its time, and carries out its effects.
 
-use super::Reasoner;
+use super::Rules;
 use super::jobs::{Jobs, Stopper};
-use super::knowledge::{Mirror, Strengths};
+use super::knowledge::{self, Mirror, Strengths};
 use super::swarm::Swarm;
 use crate::value::Value;
 use crate::{Call, Chunk, Effect, Engine, Problem, TaskId};
@@ -29,7 +29,7 @@ pub(super) enum Order {
 }
 
 pub(super) struct Driver<'a> {
-    reasoner: &'a Reasoner,
+    reasoner: &'a Rules,
     agent: &'a Agent,
     engine: Engine,
     started: Instant,
@@ -44,7 +44,8 @@ pub(super) struct Driver<'a> {
 }
 
 impl<'a> Driver<'a> {
-    pub async fn new(reasoner: &'a Reasoner, mut engine: Engine, agent: &'a Agent) -> Result<Self, Failure> {
+    pub async fn new(reasoner: &'a Rules, mut engine: Engine, agent: &'a Agent) -> Result<Self, Failure> {
+        knowledge::claim(reasoner, agent.knowledge()).await?;
         let mirror = Mirror::new(reasoner, &mut engine, agent).await?;
         let strengths = if reasoner.learns { Some(Strengths::restore(&mut engine, agent).await?) } else { None };
         let swarm = Swarm::join(agent, reasoner.offers.iter().map(|task| task.name.clone()).collect())?;
@@ -132,11 +133,11 @@ impl<'a> Driver<'a> {
             let mut done = Ok(());
             match effect {
                 Effect::Call(call) => self.call(call),
-                Effect::Delegate(task, agent, chunk) => self.jobs.delegate(task, agent, &chunk, &mut self.engine),
+                Effect::Delegate { task, agent, chunk } => self.jobs.delegate(task, agent, &chunk, &mut self.engine),
                 Effect::Cancel(task) => stopping.extend(self.jobs.stop(task)),
-                Effect::Ended(task, outcome) => drop(self.leaves.remove(&task).map(|leaf| leaf.send(outcome))),
-                Effect::Message(agent, chunk) => done = self.swarm.send(&agent, chunk),
-                Effect::Publish(topic, chunk) => done = self.swarm.publish(&topic, chunk),
+                Effect::Ended { task, outcome } => drop(self.leaves.remove(&task).map(|leaf| leaf.send(outcome))),
+                Effect::Message { agent, chunk } => done = self.swarm.send(&agent, chunk),
+                Effect::Publish { topic, chunk } => done = self.swarm.publish(&topic, chunk),
                 Effect::Subscribe(topic) => done = self.swarm.subscribe(topic),
                 Effect::Unsubscribe(topic) => self.swarm.unsubscribe(&topic),
                 Effect::Stored(old, new) => done = self.mirror.write(old, new, &mut self.engine).await,

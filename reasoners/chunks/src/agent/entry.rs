@@ -1,6 +1,6 @@
 //! The `rules` entry of a fleet file.
 
-use super::Reasoner;
+use super::Rules;
 use crate::{Document, Problem, Settings};
 use agent_tk::{Action, tst};
 use serde::Deserialize;
@@ -10,41 +10,67 @@ use std::time::Duration;
 
 /// The value of `rules` in a fleet file: the path of a rule file, or a table.
 #[derive(Debug)]
-pub struct Entry(Table);
+pub struct FleetEntry(Table);
 
+/// Chunks & Rules that run in this agent.
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Rules"))]
 struct Table {
+    /// The rule file, relative to the fleet file.
     file: PathBuf,
+    /// A file of chunks for the `facts` module.
     facts: Option<PathBuf>,
+    /// The first goal; by default `start {agent NAME}`.
     goal: Option<String>,
+    /// Seeds choices and timers; by default random.
     seed: Option<u64>,
+    /// The outcomes of tasks change the strengths of rules, which are stored.
     #[serde(default)]
     learn: bool,
+    /// Stored chunks fade as time passes.
     #[serde(default)]
     forget: bool,
+    /// An update to another type starts from a blank chunk.
     #[serde(default)]
     strict_updates: bool,
+    /// Logs each firing.
     #[serde(default)]
     trace: bool,
+    /// The tasks that it takes; by default they are read off the rules.
     offer: Option<Vec<Offer>>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "RulesOffer"))]
 struct Offer {
+    /// The type of the task's goal.
     action: String,
+    /// The estimate; 1 s by default.
     #[serde(default, deserialize_with = "tst::internal::time::deserialize")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<agent_tk::tst::internal::schema::Duration>"))]
     duration: Option<Duration>,
+    /// After this long the task fails.
     #[serde(default, deserialize_with = "tst::internal::time::deserialize")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<agent_tk::tst::internal::schema::Duration>"))]
     timeout: Option<Duration>,
+    /// Whether it may run again after an interruption.
     #[serde(default)]
     repeatable: bool,
+    /// The locks that it holds; by default one of its own.
     #[serde(default)]
     resources: Vec<String>,
 }
 
-impl<'de> Deserialize<'de> for Entry {
+/// The schema of `rules`.
+#[cfg(feature = "schema")]
+pub fn schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let path = serde_json::json!({"type": "string", "description": "A rule file, relative to the fleet file."});
+    schemars::json_schema!({"anyOf": [path, generator.subschema_for::<Table>()]})
+}
+
+impl<'de> Deserialize<'de> for FleetEntry {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         struct Either;
         impl<'de> de::Visitor<'de> for Either {
@@ -66,9 +92,9 @@ impl<'de> Deserialize<'de> for Entry {
     }
 }
 
-impl Reasoner {
+impl Rules {
     /// The reasoner of a fleet file's entry. Paths start from `folder`, and `actions` are those of the agent's adapters.
-    pub fn configure(Entry(table): Entry, folder: &Path, actions: &[Action]) -> Result<Self, String> {
+    pub fn configure(FleetEntry(table): FleetEntry, folder: &Path, actions: &[Action]) -> Result<Self, String> {
         let Table { file, facts, goal, seed, learn, forget, strict_updates, trace, offer } = table;
         let settings = Settings { seed: seed.unwrap_or_else(super::random), learn, forget, strict_updates, trace };
         let (rules, known) = (read(folder, &file)?, actions.iter().map(|action| action.name.as_str()));
@@ -97,12 +123,14 @@ impl Reasoner {
     }
 
     /// The [warnings](Document::warnings) for rules in an agent whose adapters have these actions.
+    #[doc(hidden)]
     pub fn check<'a>(rules: &Document, actions: impl IntoIterator<Item = &'a str>) -> Vec<Problem> {
         let everyones = ["log", "noop", "wait", "check", "wait-for", "set-fact"];
         rules.warnings(&actions.into_iter().chain(everyones).collect::<Vec<_>>())
     }
 
     /// What [`configure`](Self::configure) found that is likely to be a mistake, each with its file and line.
+    #[doc(hidden)]
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

@@ -3,7 +3,7 @@
 //! A subject is a chunk's id, and its relations are the chunk's properties. Rules read a copy in the engine, which
 //! follows every change, and what they write goes to the knowledge base before the next rule fires.
 
-use super::Reasoner;
+use super::Rules;
 use crate::Engine;
 use crate::chunk::{Chunk, is_lasting};
 use crate::value::{MAX_LIST, Value};
@@ -20,8 +20,23 @@ const MODULE: &str = "knowledge";
 const TYPE: &str = "chunk_type";
 /// The relation of a rule's strength.
 const STRENGTH: &str = "rule_strength";
+/// The version of what rules store, and the fact that holds it.
+const FORMAT: u64 = 1;
+const FORMAT_KEY: [&str; 2] = ["rule_memory", "rule_format"];
 /// How long changed strengths are held back, to spare an SD card.
 const STORE_INTERVAL: Duration = Duration::from_secs(30);
+
+/// If the rules store anything, marks it with this version's format. Refuses what a newer version wrote.
+pub(super) async fn claim(rules: &Rules, knowledge: &Knowledge) -> Result<(), Failure> {
+    let key = FactKey::new(FORMAT_KEY[0], FORMAT_KEY[1]);
+    match knowledge.value(&key).await? {
+        Some(newer) if newer.as_u64().is_none_or(|it| it > FORMAT) => Err(format!(
+            "the rules' memory has format {newer}, and this version reads up to {FORMAT}; upgrade agent-tk"
+        ))?,
+        None if rules.learns || rules.modules.contains(MODULE) => Ok(knowledge.set(&key, FORMAT).await?),
+        _ => Ok(()),
+    }
+}
 
 pub(super) struct Mirror {
     knowledge: Knowledge,
@@ -33,7 +48,7 @@ pub(super) struct Mirror {
 }
 
 impl Mirror {
-    pub async fn new(reasoner: &Reasoner, engine: &mut Engine, agent: &Agent) -> Result<Self, Failure> {
+    pub async fn new(reasoner: &Rules, engine: &mut Engine, agent: &Agent) -> Result<Self, Failure> {
         let (copies, listens) = (reasoner.modules.contains(MODULE), reasoner.types.contains("changed"));
         let knowledge = agent.knowledge().clone();
         let mut mirror =
@@ -124,7 +139,9 @@ impl Mirror {
     /// Makes chunks of `facts`, and removes those among `held` that have no facts left.
     fn copy(&self, facts: &[Fact], mut held: BTreeSet<String>, engine: &mut Engine) -> Result<(), String> {
         let mut subjects = BTreeMap::<&str, Vec<&Fact>>::new();
-        for fact in facts.iter().filter(|fact| self.copies && is_lasting(&fact.relation)) {
+        for fact in
+            facts.iter().filter(|fact| self.copies && is_lasting(&fact.relation) && fact.relation != FORMAT_KEY[1])
+        {
             if let Term::Name(subject) = &fact.subject {
                 subjects.entry(subject).or_default().push(fact);
             }

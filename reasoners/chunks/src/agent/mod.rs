@@ -8,7 +8,9 @@ mod knowledge;
 mod post;
 mod swarm;
 
-pub use entry::Entry;
+pub use entry::FleetEntry;
+#[cfg(feature = "schema")]
+pub use entry::schema;
 
 use crate::chunk::{Chunk, MAX_PROPERTIES, is_lasting};
 use crate::rule::Operation;
@@ -30,8 +32,20 @@ const EVENTS: [&str; 5] = ["start", "joined", "left", "changed", "cancelled"];
 type Reply = Pin<Box<dyn Future<Output = Result<Option<Chunk>, Failure>> + Send>>;
 type Handler = Arc<dyn Fn(Chunk) -> Reply + Send + Sync>;
 
-/// Rules that run in one agent, as one of its adapters. `docs/rule-agents.md` has an example.
-pub struct Reasoner {
+/// Rules that run in one agent, as one of its adapters.
+///
+/// ```no_run
+/// use agent_tk::{Agent, Broker};
+/// use agent_tk_chunks::{Chunk, Rules, Settings};
+///
+/// # async fn example() -> Result<(), agent_tk::Failure> {
+/// let text = "start {} => weighed {@do weigh}  weighed {grams ?g} => console {@do log; message ?g}";
+/// let rules = Rules::new(&text.parse()?, Settings::default())?
+///     .action("weigh", async |_: Chunk| Ok(Some(Chunk::new("scale").with("grams", 420))));
+/// let agent = Agent::builder("scales").platform(rules).connect(&Broker::default()).await?;
+/// # Ok(()) }
+/// ```
+pub struct Rules {
     /// Until the agent starts.
     parts: Mutex<Option<(Engine, mpsc::Receiver<Order>)>>,
     orders: mpsc::Sender<Order>,
@@ -45,7 +59,7 @@ pub struct Reasoner {
     warnings: Vec<String>,
 }
 
-/// Queues chunks for a [`Reasoner`]. Clones share it.
+/// Queues chunks for [`Rules`]. Clones share it.
 #[derive(Clone, Debug)]
 pub struct Inbox(mpsc::Sender<Order>);
 
@@ -56,7 +70,7 @@ impl Inbox {
     }
 }
 
-impl Reasoner {
+impl Rules {
     /// A reasoner with these rules. It offers their [`tasks`](Document::tasks) to other agents.
     pub fn new(rules: &Document, settings: Settings) -> Result<Self, Problem> {
         let (learns, mut engine) = (settings.learn, Engine::new(settings));
@@ -151,7 +165,7 @@ impl Reasoner {
 }
 
 #[async_trait]
-impl Platform for Reasoner {
+impl Platform for Rules {
     fn actions(&self) -> Vec<Action> {
         self.offers.clone()
     }

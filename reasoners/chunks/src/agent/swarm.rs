@@ -59,8 +59,9 @@ pub(super) struct Swarm {
 impl Swarm {
     pub fn join(agent: &Agent, tasks: Vec<String>) -> Result<Self, Error> {
         let (name, connection) = (agent.name().clone(), agent.connection().clone());
-        let own = [format!("chunks/letters/{name}/+"), format!("chunks/agent/{name}")];
-        let messages = connection.subscribe(&[&own[0], &own[1], "chunks/presence/+", "chunks/topic/#"], true)?;
+        let own = [format!("agent-tk/chunks/letters/{name}/+"), format!("agent-tk/chunks/agent/{name}")];
+        let messages =
+            connection.subscribe(&[&own[0], &own[1], "agent-tk/chunks/presence/+", "agent-tk/chunks/topic/#"], true)?;
         let presence = Presence { session: super::random() as u32, tasks, ..Presence::default() };
         let (peers, now, announce_at) = Default::default();
         let (post, last_tick) = (Post::new(super::random()), Instant::now());
@@ -111,7 +112,7 @@ impl Swarm {
             self.announce();
         }
         for (to, packet) in self.post.due(self.now) {
-            transmit(&self.connection, format!("chunks/letters/{to}/{}", self.name), &packet);
+            transmit(&self.connection, format!("agent-tk/chunks/letters/{to}/{}", self.name), &packet);
         }
     }
 
@@ -130,7 +131,7 @@ impl Swarm {
         self.now += passed.min(HEARTBEAT);
         let silent: Vec<_> = self.peers.extract_if(.., |_, peer| peer.heard + SILENCE <= self.now).collect();
         for (name, _) in silent {
-            self.complain("chunks/presence", queue(engine, event("left", &name)));
+            self.complain("agent-tk/chunks/presence", queue(engine, event("left", &name)));
         }
         for (to, count) in self.post.give_up(self.now) {
             tracing::warn!("{}: {count} messages are dropped, since {to} has not answered for ten minutes", self.name);
@@ -143,7 +144,8 @@ impl Swarm {
     }
 
     fn read(&mut self, message: &Publication, engine: &mut Engine) -> Result<(), String> {
-        let (kind, rest) = message.topic.trim_start_matches("chunks/").split_once('/').unwrap_or_default();
+        let (kind, rest) =
+            message.topic.strip_prefix("agent-tk/chunks/").and_then(|it| it.split_once('/')).unwrap_or_default();
         let is_unwanted = kind == "topic" && !self.presence.topics.contains(rest);
         if message.retain || is_unwanted || message.content_type.as_deref() == Some(COPY) {
             return Ok(());
@@ -179,7 +181,9 @@ impl Swarm {
             }
             has_room
         });
-        receipt.iter().for_each(|it| transmit(&self.connection, format!("chunks/letters/{from}/{}", self.name), it));
+        receipt
+            .iter()
+            .for_each(|it| transmit(&self.connection, format!("agent-tk/chunks/letters/{from}/{}", self.name), it));
         faults.into_iter().for_each(|cause| self.complain(from, Err(cause)));
     }
 
@@ -211,7 +215,7 @@ impl Swarm {
     }
 
     fn announce(&mut self) {
-        transmit(&self.connection, format!("chunks/presence/{}", self.name), &self.presence);
+        transmit(&self.connection, format!("agent-tk/chunks/presence/{}", self.name), &self.presence);
         self.announce_at = self.now + HEARTBEAT;
     }
 
@@ -228,7 +232,7 @@ fn transmit(connection: &Connection, topic: String, payload: &impl Serialize) {
 }
 
 fn mqtt_topic(topic: &str) -> Result<String, String> {
-    let full = Some(format!("chunks/topic/{topic}")).filter(|it| Connection::is_publishable(it));
+    let full = Some(format!("agent-tk/chunks/topic/{topic}")).filter(|it| Connection::is_publishable(it));
     let wrong = || format!("{} cannot be a topic: it has 1 to {MAX_TOPIC} bytes, and no `+` or `#`", quote(topic));
     full.filter(|_| (1..=MAX_TOPIC).contains(&topic.len())).ok_or_else(wrong)
 }

@@ -13,21 +13,48 @@ pub enum Effect {
     /// An action that is not built in. Answer with [`finish`](super::Engine::finish) or
     /// [`dismiss`](super::Engine::dismiss).
     Call(Call),
-    /// A task for another agent, or with `None` for the winner of an auction. Answer with [`end`](super::Engine::end).
-    Delegate(TaskId, Option<String>, Chunk),
+    /// A task for another agent. Answer with [`end`](super::Engine::end).
+    #[non_exhaustive]
+    Delegate {
+        /// The task.
+        task: TaskId,
+        /// The agent's name, or `None` for the winner of an auction.
+        agent: Option<String>,
+        /// What is to be done.
+        chunk: Chunk,
+    },
     /// Whatever the host is doing for this task is no longer wanted.
     Cancel(TaskId),
-    /// A task that the host [started](super::Engine::start) is done, or has failed for this reason.
-    Ended(TaskId, Result<(), String>),
-    /// A chunk for the agent of this name.
-    Message(String, Chunk),
-    /// A chunk for the subscribers of this topic.
-    Publish(String, Chunk),
+    /// A task that the host [started](super::Engine::start) has ended.
+    #[non_exhaustive]
+    Ended {
+        /// The task.
+        task: TaskId,
+        /// Whether it is done, or why it failed.
+        outcome: Result<(), String>,
+    },
+    /// A chunk for one agent.
+    #[non_exhaustive]
+    Message {
+        /// Its name.
+        agent: String,
+        /// The message.
+        chunk: Chunk,
+    },
+    /// A chunk for the subscribers of a topic.
+    #[non_exhaustive]
+    Publish {
+        /// The topic.
+        topic: String,
+        /// The message.
+        chunk: Chunk,
+    },
     /// The rules want the chunks of this topic.
     Subscribe(String),
     /// They no longer do.
     Unsubscribe(String),
     /// A rule changed a module that the host [mirrors](super::Engine::mirror): the chunk before, and after.
+    #[doc(hidden)]
     Stored(Option<Box<Chunk>>, Option<Box<Chunk>>),
     /// A line of the trace, if that is switched on.
     Trace(String),

@@ -113,6 +113,7 @@ impl Engine {
     }
 
     /// From now on, what rules store in this module or delete from it is an [`Effect::Stored`].
+    #[doc(hidden)]
     pub fn mirror(&mut self, module: &str) -> Result<(), Problem> {
         let module = module_number(&mut self.modules, module)?;
         self.modules[module].reported = true;
@@ -128,6 +129,7 @@ impl Engine {
     }
 
     /// How many chunks wait for the goal buffer.
+    #[doc(hidden)]
     pub fn backlog(&self) -> usize {
         self.modules[GOAL].queued()
     }

@@ -166,7 +166,7 @@ impl Engine {
         let parent = firing.goal_task.and_then(|parent| self.tasks.open_id(parent));
         let id = self.open(Task { name: word, origin, parent, rules: [firing.rule].into() });
         if let Some(agent) = on {
-            self.effects.push_back(Effect::Delegate(id, (agent != "*").then(|| agent.into()), chunk));
+            self.effects.push_back(Effect::Delegate { task: id, agent: (agent != "*").then(|| agent.into()), chunk });
             return Ok(());
         }
         chunk.set("@task", name);
@@ -238,7 +238,7 @@ impl Engine {
             }
         }
         if task.origin == Origin::Host {
-            self.effects.push_back(Effect::Ended(id, outcome));
+            self.effects.push_back(Effect::Ended { task: id, outcome });
         }
     }
 }

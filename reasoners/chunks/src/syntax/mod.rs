@@ -115,6 +115,7 @@ impl Document {
     }
 
     /// How many chunks it has, counting each rule, condition and action as one.
+    #[doc(hidden)]
     pub fn chunk_count(&self) -> usize {
         let short = self.rules.iter().filter(|(_, long)| !long);
         self.chunks.len() + short.map(|(rule, _)| 1 + rule.clauses().count()).sum::<usize>()
@@ -156,10 +157,13 @@ impl FromStr for Document {
         if text.len() > MAX_BYTES {
             return Err(Problem::at((1, 1), "the text is larger than the limit of 16 MiB"));
         }
-        let mut document = Self::default();
-        for statement in parser::statements(text)? {
-            match statement {
-                Statement::Chunk(clause) => document.chunks.push((clause, false)),
+        let (mut document, mut names) = (Self::default(), HashSet::default());
+        for statement in parser::statements(text) {
+            match statement? {
+                Statement::Chunk(mut clause) => {
+                    parser::share_names(Arc::make_mut(&mut clause.chunk), &mut names);
+                    document.chunks.push((clause, false));
+                }
                 Statement::Rule(rule) => document.rules.push((Arc::new(rule), false)),
             }
         }
@@ -179,7 +183,9 @@ impl FromStr for Chunk {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
-        let Ok([Statement::Chunk(clause)]) = <[_; 1]>::try_from(parser::statements(text)?) else {
+        let mut statements = parser::statements(text);
+        let (Some(Statement::Chunk(clause)), None) = (statements.next().transpose()?, statements.next().transpose()?)
+        else {
             return Err(Problem::at((1, 1), "expected exactly one chunk, such as `start {}`"));
         };
         if clause.chunk.kind == "*" || clause.chunk.properties.iter().any(|(_, value)| !value.is_ground()) {

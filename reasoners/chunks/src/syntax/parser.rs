@@ -14,26 +14,18 @@ pub(super) enum Statement {
     Rule(RuleText),
 }
 
-pub(super) fn statements(text: &str) -> Result<Vec<Statement>, Problem> {
-    let (mut scanner, mut found, mut names) = (Scanner::new(text), Vec::new(), HashSet::default());
-    loop {
+/// The statements of `text`. What follows an error means nothing.
+pub(super) fn statements(text: &str) -> impl Iterator<Item = Result<Statement, Problem>> {
+    let mut scanner = Scanner::new(text);
+    std::iter::from_fn(move || {
         scanner.skip_lines();
-        if scanner.peek().is_none() {
-            return Ok(found);
-        }
-        let mut statement = match link(&mut scanner) {
-            Some(link) => Statement::Chunk(link),
-            None => chunk_or_rule(&mut scanner)?,
-        };
-        if let Statement::Chunk(clause) = &mut statement {
-            share_names(Arc::make_mut(&mut clause.chunk), &mut names);
-        }
-        found.push(statement);
-    }
+        scanner.peek()?;
+        Some(link(&mut scanner).map_or_else(|| chunk_or_rule(&mut scanner), |link| Ok(Statement::Chunk(link))))
+    })
 }
 
 /// Many facts have the same type and properties, and need only one copy of each name.
-fn share_names(chunk: &mut Chunk, names: &mut HashSet<Word>) {
+pub(super) fn share_names(chunk: &mut Chunk, names: &mut HashSet<Word>) {
     chunk.properties.shrink_to_fit();
     for name in chunk.properties.iter_mut().map(|(name, _)| name).chain([&mut chunk.kind]) {
         match names.get(name) {
@@ -46,7 +38,12 @@ fn share_names(chunk: &mut Chunk, names: &mut HashSet<Word>) {
 /// Three names alone on a line. Anything else is left for `chunk_or_rule` to read or to refuse.
 fn link(scanner: &mut Scanner<'_>) -> Option<Clause> {
     let mut ahead = scanner.clone();
-    let mut next = || (ahead.atom().ok(), ahead.skip_spaces()).0.filter(Value::is_ground);
+    let mut next = || {
+        // Most statements are chunks, and wording an error for their `{` takes longer than reading them.
+        let atom = ahead.peek().filter(|c| *c != '{').and_then(|_| ahead.atom().ok());
+        ahead.skip_spaces();
+        atom.filter(Value::is_ground)
+    };
     let (subject, kind, object) = (next()?, next()?.name()?.clone(), next()?);
     if !ahead.at_line_end() || subject.name().is_some_and(|name| name.starts_with(['@', '/'])) {
         return None;

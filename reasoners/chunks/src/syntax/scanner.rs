@@ -26,12 +26,16 @@ impl<'a> Scanner<'a> {
         self.position = if ends_line { (self.position.0 + 1, 1) } else { (self.position.0, self.position.1 + 1) };
     }
 
+    /// `wanted` never takes a line break.
     fn take_while(&mut self, mut wanted: impl FnMut(char) -> bool) -> &'a str {
-        let start = self.rest;
-        while self.peek().is_some_and(&mut wanted) {
-            self.bump();
+        let mut length = 0;
+        for c in self.rest.chars().take_while(|c| wanted(*c)) {
+            length += c.len_utf8();
+            self.position.1 += 1;
         }
-        &start[..start.len() - self.rest.len()]
+        let (taken, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        taken
     }
 
     pub fn eat(&mut self, token: &str) -> bool {

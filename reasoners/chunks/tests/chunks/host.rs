@@ -40,7 +40,9 @@ pub fn effects(engine: &mut Engine) -> Vec<String> {
                 engine.dismiss(call);
             }
             Effect::Trace(line) | Effect::Fault(line) => lines.push(line),
-            Effect::Message(to, chunk) | Effect::Publish(to, chunk) => lines.push(format!("{to} <- {chunk}")),
+            Effect::Message { agent: to, chunk, .. } | Effect::Publish { topic: to, chunk, .. } => {
+                lines.push(format!("{to} <- {chunk}"))
+            }
             other => lines.push(format!("{other:?}")),
         }
     }

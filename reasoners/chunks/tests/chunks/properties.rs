@@ -61,7 +61,7 @@ proptest! {
         }
         engine.cancel(task);
         let effects = std::iter::from_fn(|| engine.next_effect());
-        prop_assert_eq!(effects.filter(|it| matches!(it, Effect::Ended(ended, _) if *ended == task)).count(), 1);
+        prop_assert_eq!(effects.filter(|it| matches!(it, Effect::Ended { task: ended, .. } if *ended == task)).count(), 1);
     }
 }
 

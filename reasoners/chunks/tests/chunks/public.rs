@@ -103,18 +103,18 @@ fn the_swarm_demo_gives_the_same_events() {
         firings += usize::from(agents[agent].step());
         while let Some(effect) = agents[agent].next_effect() {
             let (receivers, chunk) = match effect {
-                Effect::Message(to, chunk) => (vec![number(&to)], chunk),
-                Effect::Publish(topic, chunk) => (subscribers.clone(), chunk.with("@topic", topic)),
+                Effect::Message { agent: to, chunk, .. } => (vec![number(&to)], chunk),
+                Effect::Publish { topic, chunk, .. } => (subscribers.clone(), chunk.with("@topic", topic)),
                 other => {
                     match other {
                         Effect::Call(call) => events.push(format!("{}: {call}", name(agent))),
                         Effect::Subscribe(_) => subscribers.push(agent),
-                        Effect::Delegate(task, Some(to), chunk) => {
+                        Effect::Delegate { task, agent: Some(to), chunk, .. } => {
                             events.push(format!("{} delegates task{} to {to}", name(agent), hired.len() + 2));
                             let theirs = agents[number(&to)].start(chunk).unwrap();
                             hired.insert((number(&to), theirs), (agent, task, hired.len() + 2));
                         }
-                        Effect::Ended(theirs, Ok(())) => {
+                        Effect::Ended { task: theirs, outcome: Ok(()), .. } => {
                             let (requester, task, count) = hired[&(agent, theirs)];
                             events.push(format!("{} reports task{count} done to {}", name(agent), name(requester)));
                             agents[requester].end(task, Ok(()));

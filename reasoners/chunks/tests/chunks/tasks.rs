@@ -69,7 +69,7 @@ fn failing_a_delegated_task_cancels_it_and_its_late_success_is_ignored() {
     let mut engine = engine(rules, seeded(0));
     engine.push(Chunk::new("g")).unwrap();
     engine.step();
-    let Some(Effect::Delegate(task, None, chunk)) = engine.next_effect() else { panic!("no auction") };
+    let Some(Effect::Delegate { task, agent: None, chunk, .. }) = engine.next_effect() else { panic!("no auction") };
     assert_eq!((chunk.kind(), chunk.get("n")), ("job", Some(1.into())));
     assert_eq!(settle(&mut engine).0, [format!("Cancel({task:?})"), "bad {reason \"timeout\"}".into()]);
     engine.end(task, Ok(()));

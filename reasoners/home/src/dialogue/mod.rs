@@ -40,9 +40,17 @@ struct Turn {
     due: Option<Timestamp>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     acts: Vec<Act>,
-    /// After a question back: the sentence that it is about, and the devices that may be meant.
     #[serde(skip_serializing_if = "Option::is_none")]
-    open: Option<(String, Vec<String>)>,
+    question: Option<Question>,
+}
+
+/// A question back.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Question {
+    /// What it is about.
+    sentence: String,
+    /// Those that may be meant.
+    devices: Vec<String>,
 }
 
 fn turn_key() -> FactKey {
@@ -63,8 +71,8 @@ impl House {
         turn.room = turn.room.map(|room| names.room(&room));
         let mut sentence = text.to_owned();
         if intent.is_none()
-            && let Some((earlier, candidates)) = self.open_question(&turn).await?
-            && names.choose(text, &candidates)
+            && let Some(Question { sentence: earlier, devices }) = self.open_question(&turn).await?
+            && names.choose(text, &devices)
         {
             (intent, sentence) = (names.lexicon.parse(&earlier), earlier);
         }
@@ -122,11 +130,11 @@ impl House {
         Ok(turns.into_iter().rev().take(most).map(|turn| turn.value).collect())
     }
 
-    async fn open_question(&self, turn: &Turn) -> Result<Option<(String, Vec<String>)>, String> {
+    async fn open_question(&self, turn: &Turn) -> Result<Option<Question>, String> {
         let is_fresh = |last: &Turn| {
             last.room == turn.room && turn.at.duration_since(last.at).unsigned_abs().as_secs() < ANSWER_WITHIN
         };
-        Ok(self.get::<Turn>(&turn_key()).await?.filter(is_fresh).and_then(|last| last.open))
+        Ok(self.get::<Turn>(&turn_key()).await?.filter(is_fresh).and_then(|last| last.question))
     }
 
     async fn obey(&self, turn: &mut Turn, names: &Names<'_>, intent: Intent, sentence: String) -> Result<(), String> {
@@ -253,7 +261,7 @@ fn ask_back(turn: &mut Turn, unresolved: Unresolved<'_>, sentence: String) -> Re
     turn.reply = match unresolved {
         Unresolved::Nothing(reply) => reply,
         Unresolved::Several(devices) => {
-            turn.open = Some((sentence, devices.iter().map(|it| it.name.clone()).collect()));
+            turn.question = Some(Question { sentence, devices: devices.iter().map(|it| it.name.clone()).collect() });
             let names: Vec<String> = devices.iter().map(|it| format!("the {}", it.spoken())).collect();
             format!("Which one: {}?", replies::list(&names, "or"))
         }

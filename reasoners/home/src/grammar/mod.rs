@@ -88,7 +88,7 @@ impl Lexicon {
     /// The intent and slots of `sentence`, if it is understood.
     ///
     /// ```
-    /// let mut lexicon = agent_tk_home::Lexicon::default();
+    /// let mut lexicon = agent_tk_home::internal::Lexicon::default();
     /// lexicon.area("kitchen", "kitchen");
     /// let (intent, slots) = lexicon.understand("Turn the kitchen lights off, please.").unwrap();
     /// assert_eq!((intent, &slots["area"]), ("HassTurnOff", &"kitchen".into()));

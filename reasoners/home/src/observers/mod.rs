@@ -163,7 +163,8 @@ impl House {
             (Chain::Experiments, _) => self.run_experiments(&digests).await?,
             (_, Some(first)) => {
                 let texts: Vec<String> = alarms.iter().take(MAX_NAMED).map(|it| clip(&it.text, 120)).collect();
-                let data = json!({"sensor": first.sensor, "value": first.value, "location": first.location, "findings": texts});
+                let data =
+                    json!({"sensor": first.sensor, "value": first.value, "location": first.room, "findings": texts});
                 let event = json!({"type": format!("{}_anomaly", first.quantity), "timestamp": first.at, "observer": chain, "data": data});
                 report["council"] = self.convene(event, Some(digests)).await?;
             }

@@ -44,7 +44,7 @@ pub(crate) struct Finding {
     pub kind: Sign,
     pub sensor: String,
     pub quantity: String,
-    pub location: Option<String>,
+    pub room: Option<String>,
     pub value: f64,
     pub rising: bool,
     pub text: String,
@@ -90,18 +90,9 @@ impl Series {
             Chain::Insights => self.pattern(moment),
             Chain::Experiments => None,
         }?;
-        let Reading { sensor, quantity, room: location, .. } = self.reading.clone();
+        let Reading { sensor, quantity, room, .. } = self.reading.clone();
         let text = format!("{sensor} {quantity} {text}");
-        Some(Finding {
-            at: moment.now.timestamp(),
-            kind,
-            sensor,
-            quantity,
-            location,
-            value: round(value),
-            rising,
-            text,
-        })
+        Some(Finding { at: moment.now.timestamp(), kind, sensor, quantity, room, value: round(value), rising, text })
     }
 
     fn sampled(&self, after: i64, until: i64) -> Vec<f64> {

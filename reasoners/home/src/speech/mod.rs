@@ -24,16 +24,25 @@ pub struct SpeechError(String);
 /// The `[agent.home.speech]` table, and the client of the services that it names. Its calls block.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "HomeSpeech"))]
 pub struct Speech {
+    /// A Wyoming service that transcribes, such as "tcp://127.0.0.1:10300".
     to_text: Option<String>,
+    /// A Wyoming service that speaks.
     to_speech: Option<String>,
+    /// For `to_speech`; by default the service's.
     voice: Option<String>,
+    /// Allows `agent-tk listen`.
     pub(crate) always_listening: bool,
+    /// The quiet that ends an utterance.
     #[serde(deserialize_with = "time::deserialize")]
+    #[cfg_attr(feature = "schema", schemars(with = "agent_tk::tst::internal::schema::Duration", extend("default" = "700ms")))]
     pause: Duration,
     /// The loudness below which nothing is speech, in dB of full scale.
     threshold: f64,
+    /// For one exchange with a service.
     #[serde(deserialize_with = "time::deserialize")]
+    #[cfg_attr(feature = "schema", schemars(with = "agent_tk::tst::internal::schema::Duration", extend("default" = "60s")))]
     timeout: Duration,
 }
 

@@ -1,7 +1,7 @@
 //! The grammar against sentences from Home Assistant's test suite (github.com/OHF-Voice/intents), one a line, each
 //! with its intent, its slots and its home.
 
-use agent_tk_home::Lexicon;
+use agent_tk_home::internal::Lexicon;
 use serde_json::Value;
 
 fn lexicon(home: &Value) -> Lexicon {

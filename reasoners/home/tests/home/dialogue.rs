@@ -160,3 +160,16 @@ async fn overheard_words_act_only_when_the_house_is_addressed() {
     let deaf = Bench::new(&example("")).call(json!({"call": "overhear", "text": "house, office fan on"})).await;
     assert_eq!(deaf["message"], "`always_listening` is off in the home's file");
 }
+
+#[tokio::test]
+async fn records_of_a_newer_format_are_refused_untouched() {
+    let (bench, format) = (Bench::new(&example("")), agent_tk::FactKey::new("home_state", "format"));
+    bench.say("add milk to my to-do list").await;
+    assert_eq!(bench.knowledge.value(&format).await.unwrap(), Some(1.into()));
+    bench.knowledge.set(&format, 2).await.unwrap();
+    let before = bench.knowledge.query(&Default::default()).await.unwrap();
+    for reply in [bench.say("add tea to my to-do list").await, bench.status().await] {
+        assert!(reply["message"].as_str().unwrap().contains("format 2"), "{reply}");
+    }
+    assert_eq!(bench.knowledge.query(&Default::default()).await.unwrap(), before);
+}

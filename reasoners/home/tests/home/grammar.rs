@@ -1,4 +1,4 @@
-use agent_tk_home::Lexicon;
+use agent_tk_home::internal::Lexicon;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

@@ -61,7 +61,7 @@ impl Bench {
         let clock = now.clone();
         let house = House::offline(home, "house", knowledge.clone());
         Self {
-            house: house.clock(move || Timestamp::from_second(clock.load(Ordering::SeqCst)).unwrap()),
+            house: house.clock(move || Timestamp::from_second(clock.load(Ordering::SeqCst)).unwrap().into()),
             knowledge,
             now,
         }

@@ -140,6 +140,7 @@ pub(crate) fn initiate(network: &mut Transaction<'_>, job: &Job, origin: &str) -
         Job::Command { class, arguments } => (class.as_str(), arguments.as_slice()),
     };
     check_request(class, arguments).map_err(Error::Setup)?;
+    crate::format::claim(network)?;
     let request = network.add_node(None, false)?;
     ["command", class].into_iter().try_for_each(|set| network.put(set, request))?;
     for (argument, number) in arguments.iter().zip(1..) {

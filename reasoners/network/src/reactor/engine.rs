@@ -148,6 +148,9 @@ impl Engine {
     }
 
     fn react(&mut self, network: &mut Transaction<'_>, turn: Turn) -> Result<(), Error> {
+        if !self.started {
+            crate::format::claim(network)?;
+        }
         if let Turn::Commit(commit) = &turn {
             self.handlers.note_causes(network, &commit.events, &commit.cause);
         }

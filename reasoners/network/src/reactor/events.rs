@@ -18,6 +18,7 @@ type Queue = mpsc::Sender<(Notice, Cause)>;
 /// What can happen to an element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "EventKind"))]
 #[non_exhaustive]
 pub enum EventKind {
     /// A connector from it was added.

@@ -40,6 +40,19 @@ enum Order {
 }
 
 /// Runs an agent's handlers, triggers, schedules and devices. Clones share it, and it ends with the agent.
+///
+/// ```no_run
+/// use agent_tk_network::{Answer, Job, Reactor, Trigger};
+/// use serde_json::json;
+///
+/// # async fn example(agent: agent_tk::Agent) -> Result<(), agent_tk::Error> {
+/// let reactor = Reactor::of(&agent)?;
+/// reactor.on_command("count", |request| async move { Ok(Answer::Value(request.arguments.len().into())) });
+/// let water = Job::Task(json!({"name": "water", "params": {"bed": "_bed"}}));
+/// let dry = Trigger::when("dry-soil", "_bed => nrel_moisture: _level", water).only("_level", json!({"below": 30}));
+/// reactor.add(&dry).await
+/// # }
+/// ```
 #[derive(Clone)]
 pub struct Reactor {
     orders: mpsc::UnboundedSender<Order>,

@@ -13,6 +13,7 @@ const MAX_OUTPUT: u64 = 1 << 20;
 /// How many copies of one program run at once.
 const MAX_COPIES: usize = 8;
 
+#[derive(Debug)]
 pub(crate) struct Program {
     path: PathBuf,
     arguments: Vec<String>,

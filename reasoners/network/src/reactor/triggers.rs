@@ -8,6 +8,7 @@ use super::{complain, initiate};
 use crate::schedule::Job;
 use crate::vocabulary::{ERROR, Edit, Look, document, text};
 use agent_tk::knowledge::{Cause, Commit, Element, Event, Graph, Kind, Transaction};
+use agent_tk::tst::internal::nearest;
 use agent_tk::{Error, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -23,16 +24,25 @@ const MAX_SEEDS: usize = 20_000;
 /// When to make a request, and which. In JSON and TOML it has the keys of `[[agent.network.trigger]]`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Trigger", extend("required" = ["name"])))]
 #[must_use]
 pub struct Trigger {
+    /// Its node in the network.
     pub(crate) name: String,
+    /// A pattern in SCs. The trigger fires for each new match.
     when: Option<String>,
+    /// For some of the pattern's variables, the tests of a condition, or a value to equal.
     #[serde(rename = "where")]
     tests: Option<Map<String, Value>>,
+    /// Instead of `when`: what happens to `element`.
     event: Option<EventKind>,
+    /// The name of the element that `event` is about.
     element: Option<String>,
+    /// A task or goal to delegate. A string that is exactly a variable becomes its value.
     task: Option<Value>,
+    /// Instead of `task`: the class of a request.
     command: Option<String>,
+    /// The request's arguments; by default one, the object of all variables.
     arguments: Option<Vec<Value>>,
 }
 
@@ -76,6 +86,7 @@ impl Trigger {
             _ => return mistake("it needs `when`, perhaps with `where`, or else `event` and `element`"),
         };
         let variables: Vec<&str> = pattern.as_ref().map_or(vec!["_value"], |it| it.variables().collect());
+        self.task.iter().chain(self.arguments.iter().flatten()).try_for_each(|it| check_spelling(it, &variables))?;
         let blanks = variables.into_iter().map(|name| (name.to_owned(), Value::Null)).collect();
         match (&self.task, &self.command) {
             // A task that has variables can be checked only once it has their values.
@@ -91,6 +102,7 @@ impl Trigger {
 
     pub(crate) fn write(&self, network: &mut Transaction<'_>) -> Result<(), Error> {
         self.check()?;
+        crate::format::claim(network)?;
         let (node, fields) = (network.node(&self.name)?, json!(self));
         for key in KEYS {
             network.set_property(node, &format!("nrel_{key}"), Some(fields[key].clone()).filter(|it| !it.is_null()))?;
@@ -133,6 +145,21 @@ fn fill(template: &Value, values: &Map<String, Value>) -> Value {
             Value::Object(fields.iter().map(|(key, it)| (key.clone(), fill(it, values))).collect())
         }
         other => other.clone(),
+    }
+}
+
+/// A misspelt variable would reach a device as text.
+fn check_spelling(template: &Value, variables: &[&str]) -> Result<(), Error> {
+    match template {
+        Value::String(text) if text.starts_with('_') && !variables.contains(&text.as_str()) => {
+            let same_letters = variables.iter().copied().find(|it| it.eq_ignore_ascii_case(text));
+            same_letters.or_else(|| nearest(text, variables.iter().copied())).map_or(Ok(()), |near| {
+                Err(Error::Setup(format!("it has no variable `{text}`; did you mean `{near}`?")))
+            })
+        }
+        Value::Array(items) => items.iter().try_for_each(|item| check_spelling(item, variables)),
+        Value::Object(fields) => fields.values().try_for_each(|field| check_spelling(field, variables)),
+        _ => Ok(()),
     }
 }
 
@@ -236,4 +263,14 @@ impl Triggers {
         orphans.iter().for_each(|key| network.set_note(key, None));
         Ok(())
     }
+}
+
+#[test]
+fn a_misspelt_variable_is_refused_and_other_text_is_not() {
+    let check =
+        |word| Trigger::when("dry", "flower_bed -> _bed", Job::command("water", [json!({"at": [word]})])).check();
+    for wrong in ["_bde", "_Bed", "_beds"] {
+        assert!(check(wrong).is_err_and(|cause| cause.to_string().contains("did you mean `_bed`?")), "{wrong}");
+    }
+    assert!(["_bed", "bed", "_private"].into_iter().all(|word| check(word).is_ok()));
 }

@@ -5,13 +5,14 @@ mod timing;
 
 pub(crate) use timing::{Clock, Timetable};
 
+use crate::format;
 use agent_tk::knowledge::{Graph, Transaction};
 use agent_tk::tst::internal::time;
 use agent_tk::{Error, Knowledge, Task};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use timing::Record;
 
 /// What the keys of the schedules' notes start with.
@@ -39,7 +40,8 @@ pub enum When {
 pub enum Job {
     /// A tree or goal to delegate.
     Task(Value),
-    /// A request for the handler of a class.
+    /// A request for the handler of a class; see [`Job::command`].
+    #[non_exhaustive]
     Command {
         /// The class.
         class: String,
@@ -58,6 +60,7 @@ impl Job {
 /// What becomes of runs that are more than a minute late, as after an outage.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Missed"))]
 #[non_exhaustive]
 pub enum Missed {
     /// One late run stands for all of them.
@@ -74,26 +77,26 @@ pub enum Missed {
 #[must_use]
 pub struct Schedule {
     /// Its name.
-    pub id: String,
+    pub name: String,
     /// When it runs.
     pub when: When,
     /// What it asks for.
     pub job: Job,
     /// The IANA time zone of its times; `None` is the machine's.
-    pub zone: Option<String>,
+    pub time_zone: Option<String>,
     /// What becomes of missed runs.
     pub missed: Missed,
 }
 
 impl Schedule {
     /// A schedule in the machine's time zone.
-    pub fn new(id: impl Into<String>, when: When, job: Job) -> Self {
-        Self { id: id.into(), when, job, zone: None, missed: Missed::default() }
+    pub fn new(name: impl Into<String>, when: When, job: Job) -> Self {
+        Self { name: name.into(), when, job, time_zone: None, missed: Missed::default() }
     }
 
     /// Reads its times in this zone, such as `Europe/Stockholm`.
-    pub fn zone(self, zone: impl Into<String>) -> Self {
-        Self { zone: Some(zone.into()), ..self }
+    pub fn time_zone(self, time_zone: impl Into<String>) -> Self {
+        Self { time_zone: Some(time_zone.into()), ..self }
     }
 
     /// Sets what becomes of missed runs.
@@ -104,7 +107,7 @@ impl Schedule {
     /// Finds every mistake that does not depend on the present time.
     fn check(&self) -> Result<(), String> {
         match (&self.when, &self.job) {
-            _ if !(1..=200).contains(&self.id.len()) => return Err("a schedule's id is 1 to 200 bytes long".into()),
+            _ if !(1..=200).contains(&self.name.len()) => return Err("a schedule's name is 1 to 200 bytes long".into()),
             (When::Every(interval), _) if *interval < MIN_INTERVAL => {
                 return Err("an interval is at least 100 ms".into());
             }
@@ -118,25 +121,40 @@ impl Schedule {
     }
 }
 
+/// A job and its times.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Written {
-    id: String,
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Schedule", extend("required" = ["name"])))]
+pub(crate) struct Written {
+    /// Its name.
+    name: String,
+    /// Once: at the next "22:00", at "2030-05-01 22:00", or at an RFC 3339 time.
     #[serde(skip_serializing_if = "Option::is_none")]
     at: Option<String>,
+    /// Once, after this long.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<agent_tk::tst::internal::schema::Duration>"))]
     after: Option<Value>,
+    /// At this interval.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<agent_tk::tst::internal::schema::Duration>"))]
     every: Option<Value>,
+    /// By a cron line: minute, hour, day, month and weekday.
     #[serde(skip_serializing_if = "Option::is_none")]
     cron: Option<String>,
+    /// An IANA time zone; by default the machine's.
     #[serde(skip_serializing_if = "Option::is_none")]
-    zone: Option<String>,
+    time_zone: Option<String>,
+    /// What becomes of runs that were missed.
     missed: Missed,
+    /// A task or goal to delegate.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<agent_tk::tst::internal::schema::Task>"))]
     task: Option<Value>,
+    /// Instead of `task`: the class of a request.
     #[serde(skip_serializing_if = "Option::is_none")]
     command: Option<String>,
+    /// The request's arguments.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     arguments: Vec<Value>,
 }
@@ -157,14 +175,14 @@ impl TryFrom<Written> for Schedule {
             (None, Some(class)) => Job::Command { class, arguments: it.arguments },
             _ => return Err("a schedule has a `task`, or a `command` with its `arguments`".into()),
         };
-        let schedule = Self { id: it.id, when, job, zone: it.zone, missed: it.missed };
+        let schedule = Self { name: it.name, when, job, time_zone: it.time_zone, missed: it.missed };
         schedule.check().map(|()| schedule)
     }
 }
 
 impl From<Schedule> for Written {
-    fn from(Schedule { id, when, job, zone, missed }: Schedule) -> Self {
-        let mut it = Self { id, zone, missed, ..Self::default() };
+    fn from(Schedule { name, when, job, time_zone, missed }: Schedule) -> Self {
+        let mut it = Self { name, time_zone, missed, ..Self::default() };
         let seconds = |span: Duration| {
             Some(if span.subsec_nanos() == 0 { span.as_secs().into() } else { span.as_secs_f64().into() })
         };
@@ -185,14 +203,31 @@ impl From<Schedule> for Written {
 /// A schedule and its next run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Entry {
+pub struct Scheduled {
     /// The schedule.
     pub schedule: Schedule,
+    next: Timestamp,
+}
+
+impl Scheduled {
     /// When it runs next.
-    pub next: Timestamp,
+    pub fn next_run(&self) -> SystemTime {
+        self.next.into()
+    }
 }
 
 /// The schedules in a knowledge base. The agent's [`Reactor`](crate::Reactor) runs them.
+///
+/// ```
+/// use agent_tk_network::{Job, Schedule, Scheduler, When};
+///
+/// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+/// let scheduler = Scheduler::new(&agent_tk::Knowledge::in_memory());
+/// let dark = Job::command("command_remove_from_set", ["device_enabled".into(), "lamp".into()]);
+/// scheduler.add(Schedule::new("lights-out", When::Cron("0 22 * * *".into()), dark).time_zone("Europe/Paris")).await?;
+/// assert_eq!(scheduler.list().await?[0].schedule.name, "lights-out");
+/// # Ok::<(), agent_tk::Error>(()) }).unwrap();
+/// ```
 #[derive(Clone, Debug)]
 pub struct Scheduler(Knowledge);
 
@@ -202,29 +237,31 @@ impl Scheduler {
         Self(knowledge.clone())
     }
 
-    /// Stores a schedule, in place of any with its id. One that is there already keeps its next run.
-    pub async fn add(&self, schedule: Schedule) -> Result<Entry, Error> {
+    /// Stores a schedule, in place of any with its name. One that is there already keeps its next run.
+    pub async fn add(&self, schedule: Schedule) -> Result<Scheduled, Error> {
         self.0.change(|network| add(network, schedule, Clock::now())).await
     }
 
     /// Every schedule, the soonest first.
-    pub async fn list(&self) -> Result<Vec<Entry>, Error> {
-        let mut entries: Vec<Entry> = self.0.read(|graph| records(graph).map(|it| it.entry).collect()).await?;
+    pub async fn list(&self) -> Result<Vec<Scheduled>, Error> {
+        let all = |graph: &Graph| format::check(graph).map(|()| records(graph).map(|it| it.entry).collect());
+        let mut entries: Vec<Scheduled> = self.0.read(all).await??;
         entries.sort_by_key(|entry| entry.next);
         Ok(entries)
     }
 
     /// Removes a schedule, and returns whether there was one. A run that has begun goes on.
-    pub async fn cancel(&self, id: &str) -> Result<bool, Error> {
-        self.0.change(|network| Ok(cancel(network, id))).await
+    pub async fn cancel(&self, name: &str) -> Result<bool, Error> {
+        self.0.change(|network| format::check(network).map(|()| cancel(network, name))).await
     }
 }
 
-pub(crate) fn add(network: &mut Transaction<'_>, schedule: Schedule, clock: Clock) -> Result<Entry, Error> {
-    let id = schedule.id.clone();
-    let mistake = |cause| Error::Setup(format!("the schedule {id:.80}: {cause}"));
+pub(crate) fn add(network: &mut Transaction<'_>, schedule: Schedule, clock: Clock) -> Result<Scheduled, Error> {
+    let name = schedule.name.clone();
+    let mistake = |cause| Error::Setup(format!("the schedule {name:.80}: {cause}"));
     schedule.check().map_err(mistake)?;
-    match network.note(&format!("{NOTES}{id}")).map(Record::deserialize) {
+    format::claim(network)?;
+    match network.note(&format!("{NOTES}{name}")).map(Record::deserialize) {
         Some(Ok(known)) if known.entry.schedule == schedule => return Ok(known.entry),
         None if network.notes(NOTES).count() >= MAX_SCHEDULES => {
             return Err(Error::Refused(format!("the limit of {MAX_SCHEDULES} schedules is reached")));
@@ -236,8 +273,8 @@ pub(crate) fn add(network: &mut Transaction<'_>, schedule: Schedule, clock: Cloc
     Ok(record.entry)
 }
 
-pub(crate) fn cancel(network: &mut Transaction<'_>, id: &str) -> bool {
-    let key = format!("{NOTES}{id}");
+pub(crate) fn cancel(network: &mut Transaction<'_>, name: &str) -> bool {
+    let key = format!("{NOTES}{name}");
     let existed = network.note(&key).is_some();
     network.set_note(&key, None);
     existed

@@ -13,7 +13,7 @@ struct Bench {
 impl Bench {
     async fn new(now: &str, when: When, missed: Missed) -> Self {
         let clock = Clock { wall: now.parse().unwrap(), boot: Uuid::new_v4(), uptime: SignedDuration::ZERO };
-        let schedule = Schedule::new("it", when, Job::command("ring", [])).zone("europe/stockholm").missed(missed);
+        let schedule = Schedule::new("it", when, Job::command("ring", [])).time_zone("europe/stockholm").missed(missed);
         let knowledge = Knowledge::in_memory();
         knowledge.change(|network| add(network, schedule, clock)).await.unwrap();
         Self { knowledge, clock }
@@ -114,7 +114,7 @@ async fn times_of_day_wait_for_a_clock_that_is_not_set() {
 #[test]
 fn cron_lines_and_times_are_read_as_people_write_them() {
     let next = |when: When| {
-        let schedule = Schedule::new("it", when, Job::command("ring", [])).zone("UTC");
+        let schedule = Schedule::new("it", when, Job::command("ring", [])).time_zone("UTC");
         first_run(&schedule, "2026-01-01T12:00Z".parse().unwrap()).map(|it| it.strftime("%F %R").to_string())
     };
     for (when, expected) in [

@@ -4,7 +4,7 @@
 //! the wall clock across a restart.
 
 use super::cron::Cron;
-use super::{Entry, Missed, NOTES, Schedule, When, cancel, records};
+use super::{Missed, NOTES, Schedule, Scheduled, When, cancel, records};
 use crate::reactor::initiate;
 use agent_tk::knowledge::{Event, Transaction};
 use agent_tk::{Error, Uuid};
@@ -45,7 +45,7 @@ impl Clock {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Record {
-    pub entry: Entry,
+    pub entry: Scheduled,
     /// When the next run was worked out.
     set: Clock,
 }
@@ -56,17 +56,17 @@ impl Record {
         match &schedule.when {
             When::At(_) if !clock.is_set() => Err("this machine's clock has not been set".into()),
             When::At(at) if next < clock.wall => Err(format!("{at} has already passed")),
-            _ => Ok(Self { entry: Entry { schedule, next }, set: clock }),
+            _ => Ok(Self { entry: Scheduled { schedule, next }, set: clock }),
         }
     }
 
     pub fn save(&self, network: &mut Transaction<'_>) {
-        network.set_note(&format!("{NOTES}{}", self.entry.schedule.id), serde_json::to_value(self).ok());
+        network.set_note(&format!("{NOTES}{}", self.entry.schedule.name), serde_json::to_value(self).ok());
     }
 
     /// The next run by `clock`, or `None` while that clock cannot tell.
     fn due(&self, clock: Clock) -> Option<Timestamp> {
-        let (Entry { schedule, next }, set) = (&self.entry, self.set);
+        let (Scheduled { schedule, next }, set) = (&self.entry, self.set);
         match schedule.when {
             When::After(_) | When::Every(_) if set.boot == clock.boot => {
                 Some(later(clock.wall, next.duration_since(set.wall) - (clock.uptime - set.uptime)))
@@ -96,7 +96,7 @@ impl Record {
 
 pub(super) fn first_run(schedule: &Schedule, now: Timestamp) -> Result<Timestamp, String> {
     let unknown = |name| format!("there is no time zone {name:.60?}; write one as Europe/Stockholm or UTC");
-    let zone = schedule.zone.as_ref().map(|name| TimeZone::get(name.trim()).map_err(|_| unknown(name)));
+    let zone = schedule.time_zone.as_ref().map(|name| TimeZone::get(name.trim()).map_err(|_| unknown(name)));
     let zone = zone.transpose()?.unwrap_or_else(TimeZone::system);
     match &schedule.when {
         When::After(span) | When::Every(span) => Ok(later(now, signed(*span))),
@@ -131,7 +131,7 @@ pub(crate) struct Timetable(BTreeMap<String, Record>);
 
 impl Timetable {
     pub fn reload(&mut self, network: &Transaction<'_>) {
-        self.0 = records(network).map(|record| (record.entry.schedule.id.clone(), record)).collect();
+        self.0 = records(network).map(|record| (record.entry.schedule.name.clone(), record)).collect();
     }
 
     /// Returns whether a schedule changed.
@@ -139,10 +139,10 @@ impl Timetable {
         let mut changed = false;
         for event in events {
             if let Event::Noted(key) = event
-                && let Some(id) = key.strip_prefix(NOTES)
+                && let Some(name) = key.strip_prefix(NOTES)
             {
-                self.0.remove(id);
-                self.0.extend(network.note(key).and_then(|it| Some((id.into(), Record::deserialize(it).ok()?))));
+                self.0.remove(name);
+                self.0.extend(network.note(key).and_then(|it| Some((name.into(), Record::deserialize(it).ok()?))));
                 changed = true;
             }
         }
@@ -156,15 +156,15 @@ impl Timetable {
         let mut due: Vec<_> = self.0.values_mut().filter_map(|record| Some((record.due(clock)?, record))).collect();
         due.sort_by_key(|(due, _)| *due);
         for (due, record) in due {
-            let (Schedule { id, job, missed, .. }, is_due) = (&record.entry.schedule, due <= clock.wall);
+            let (Schedule { name, job, missed, .. }, is_due) = (&record.entry.schedule, due <= clock.wall);
             if is_due && *missed == Missed::Skip && clock.wall.duration_since(due) > PUNCTUAL {
-                tracing::warn!("the schedule {id:?} skips its run of {due:.0}, which was missed");
+                tracing::warn!("the schedule {name:?} skips its run of {due:.0}, which was missed");
             } else if is_due {
-                initiate(network, job, &format!("schedule {id}"))?;
+                initiate(network, job, &format!("schedule {name}"))?;
             }
             let Some(next) = (if is_due { record.following(due, clock) } else { Some(due) }) else {
-                cancel(network, id);
-                ended.push(id.clone());
+                cancel(network, name);
+                ended.push(name.clone());
                 continue;
             };
             if is_due || next.duration_since(record.entry.next).abs() > DRIFT {
@@ -173,7 +173,7 @@ impl Timetable {
             }
             soonest = Some(soonest.map_or(next, |soonest| soonest.min(next)));
         }
-        ended.iter().for_each(|id| drop(self.0.remove(id)));
+        ended.iter().for_each(|name| drop(self.0.remove(name)));
         Ok(soonest.map(|next| next.duration_since(clock.wall).unsigned_abs()))
     }
 }

@@ -10,8 +10,8 @@ pub use export::export;
 pub use files::{FileError, read_files};
 
 use crate::vocabulary::Edit;
-use agent_tk::Error;
 use agent_tk::knowledge::{Element, Kind, Transaction};
+use agent_tk::{Error, Knowledge};
 use serde_json::Value;
 
 const MAX_BYTES: usize = 128 << 20;
@@ -51,7 +51,7 @@ impl From<Mistake> for Error {
 }
 
 /// An element as it was written. A connector comes after its ends, which are indexes of other items.
-#[derive(Clone, Debug, Default, Hash)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Item {
     pub kind: Kind,
     pub variable: bool,
@@ -80,10 +80,13 @@ impl Document {
         &self.warnings
     }
 
-    /// The same for texts that differ only in spacing and comments.
+    /// The same for texts that differ only in spacing and comments. It is stored, so it is the same on every machine
+    /// and in every version: a file whose digest changes is loaded anew, and its triggers fire again.
     pub(crate) fn digest(&self) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
-        std::hash::Hash::hash(&self.items, &mut hasher);
+        for Item { kind, variable, ends, name, content } in &self.items {
+            hasher.update(&serde_json::to_vec(&(symbol(*kind), variable, ends, name, content)).unwrap_or_default());
+        }
         hasher.finalize()
     }
 
@@ -116,4 +119,14 @@ impl Document {
         self.kinds.iter().try_for_each(|(kind, item)| network.put(kind, elements[*item as usize]))?;
         Ok(elements)
     }
+}
+
+/// Adds all of `documents` or none, and returns how many elements are new.
+pub async fn add(knowledge: &Knowledge, documents: Vec<Document>) -> Result<usize, Error> {
+    let write = |network: &mut Transaction<'_>| {
+        let before = network.len();
+        documents.into_iter().try_for_each(|document| document.write(network).map(drop))?;
+        Ok(network.len() - before)
+    };
+    knowledge.change(write).await
 }

@@ -3,7 +3,8 @@
 use crate::{export, rows, shape, write};
 use agent_tk::knowledge::{Change, Gauge, Pattern, Statement, Term, Update};
 use agent_tk::{FactKey, Host, Knowledge};
-use agent_tk_network::{Call, Job, Schedule, Scheduler, When};
+use agent_tk_network::internal::Call;
+use agent_tk_network::{Job, Schedule, Scheduler, When};
 use serde_json::json;
 use std::path::Path;
 use std::time::Duration;
@@ -45,6 +46,37 @@ async fn a_fact_keeps_its_id_and_its_removal_leaves_nothing() {
     assert_eq!(knowledge.query(&Pattern::default()).await.unwrap().len(), 2);
     assert_eq!(knowledge.apply(vec![Change::Remove(id)]).await.unwrap().len(), 2);
     assert_eq!(export(&knowledge).await, "");
+}
+
+#[tokio::test]
+async fn schedules_of_a_newer_format_are_refused_untouched() {
+    let (knowledge, job) = (Knowledge::in_memory(), Job::command("ring", []));
+    let (scheduler, bell) =
+        (Scheduler::new(&knowledge), |name| Schedule::new(name, When::Cron("@daily".into()), job.clone()));
+    let set_format = async |format: u32| {
+        knowledge
+            .change(|network| {
+                network.set_note("format", Some(format.into()));
+                Ok::<_, agent_tk::Error>(())
+            })
+            .await
+            .unwrap()
+    };
+    let entry = scheduler.add(bell("old")).await.unwrap();
+    assert_eq!(knowledge.read(|graph| graph.note("format").cloned()).await.unwrap(), Some(1.into()));
+    set_format(2).await;
+    let refusals = [
+        scheduler.add(bell("new")).await.err(),
+        scheduler.list().await.err(),
+        scheduler.cancel("old").await.err(),
+        agent_tk_network::request(&knowledge, &job).await.err(),
+    ];
+    assert!(
+        refusals.iter().all(|it| it.as_ref().is_some_and(|it| it.to_string().contains("format 2"))),
+        "{refusals:?}"
+    );
+    set_format(1).await;
+    assert_eq!((scheduler.list().await.unwrap(), export(&knowledge).await), (vec![entry], String::new()));
 }
 
 #[tokio::test]

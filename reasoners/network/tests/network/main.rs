@@ -7,7 +7,8 @@ mod properties;
 mod templates;
 
 use agent_tk::Knowledge;
-use agent_tk_network::{Call, Document, add};
+use agent_tk_network::internal::Call;
+use agent_tk_network::{Document, add};
 use serde_json::Value;
 
 async fn network(scs: &str) -> Knowledge {

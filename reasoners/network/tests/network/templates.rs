@@ -2,7 +2,8 @@
 
 use crate::{export, network, rows};
 use agent_tk::Error;
-use agent_tk_network::{Call, Limits, Template, explain, infer};
+use agent_tk_network::internal::Call;
+use agent_tk_network::{Limits, Template, explain, infer};
 use std::time::Duration;
 
 const HOME: &str = "lamp -> desk; hall; porch;; device_enabled -> hall; tap;; desk <=> hall;;

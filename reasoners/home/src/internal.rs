@@ -1,0 +1,10 @@
+//! What the workspace's other crates use of this one. It may change in any release.
+
+pub use crate::grammar::Lexicon;
+pub use crate::service::{CHANGE_TOPIC, QUERY_TOPIC};
+
+/// The schema of `[agent.home]`.
+#[cfg(feature = "schema")]
+pub fn schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    generator.subschema_for::<crate::Settings>()
+}
