@@ -1,6 +1,6 @@
 //! The commands. Each one's options are in its own module.
 
-use crate::{backup, control, delegate, demo, files, follow, readings, run};
+use crate::{backup, check, control, delegate, demo, follow, readings, reference, run};
 use clap::{Parser, Subcommand};
 
 /// Robots and IoT devices that share out work over MQTT v5.
@@ -23,11 +23,14 @@ pub(crate) enum Command {
     Demo(demo::Options),
     /// Run the agents of a fleet file until SIGINT or SIGTERM
     Run(run::Options),
-    /// Check a task, goal, fleet file, scenario, rule file or CSV recording, offline
-    Check(files::Options),
+    /// Check a task, goal, fleet file, scenario, rule file, SCs file or CSV recording, offline
+    Check(check::Options),
     /// Delegate a task or goal
     Delegate(delegate::Options),
     /// Show one mission, or list them
+    ///
+    /// These are the server's missions. Those that an agent delegates itself, by a trigger, a rule or a home, are not
+    /// among them.
     Status(control::StatusOptions),
     /// List the agents
     Agents(control::Remote),
@@ -65,4 +68,8 @@ pub(crate) enum Command {
     Backup(backup::Options),
     /// Fill a new data folder from a backup file
     Restore(backup::Options),
+    /// Print a shell's completions
+    Completions(reference::CompletionOptions),
+    /// Write the man pages of both programs to a folder
+    Manpages(reference::ManualOptions),
 }

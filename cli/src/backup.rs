@@ -1,6 +1,7 @@
 //! `agent-tk backup` and `agent-tk restore`.
 
-use agent_tk::Host;
+use crate::{files::InvalidFile, output};
+use agent_tk::{Error, Host};
 use anyhow::Context;
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter};
@@ -13,11 +14,28 @@ pub(crate) struct Options {
     /// The data folder of a server or a fleet that is not running
     #[arg(long, value_name = "DIR")]
     data_dir: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Options {
+    fn report(&self, entries: usize, message: &str) -> anyhow::Result<bool> {
+        if self.json {
+            output::json(&serde_json::json!({"success": true, "message": message, "entries": entries}));
+        } else {
+            eprintln!("{message}");
+        }
+        Ok(true)
+    }
 }
 
 pub(crate) fn export(options: &Options) -> anyhow::Result<bool> {
-    let Options { file, data_dir } = options;
+    let Options { file, data_dir, .. } = options;
     let count = if file == "-" {
+        if options.json {
+            return Err(Error::Setup("the backup takes stdout, so --json needs a file for it".into()).into());
+        }
         Host::backup(data_dir, BufWriter::new(std::io::stdout()))?
     } else {
         // An earlier backup under this name stays whole until the new one is.
@@ -28,17 +46,17 @@ pub(crate) fn export(options: &Options) -> anyhow::Result<bool> {
         draft.as_file().sync_all().with_context(unwritable)?;
         draft.persist(file).with_context(unwritable).map(|_| count)?
     };
-    eprintln!("saved {count} entries of {}", data_dir.display());
-    Ok(true)
+    options.report(count, &format!("saved {count} entries of {}", data_dir.display()))
 }
 
 pub(crate) async fn restore(options: &Options) -> anyhow::Result<bool> {
-    let Options { file, data_dir } = options;
+    let Options { file, data_dir, .. } = options;
+    let unreadable = |cause: std::io::Error| InvalidFile::new(file, "", [(None, cause.to_string())]);
     let input: Box<dyn BufRead> = match file == "-" {
         true => Box::new(std::io::stdin().lock()),
-        false => Box::new(BufReader::new(File::open(file).with_context(|| format!("cannot read {}", file.display()))?)),
+        false => Box::new(BufReader::new(File::open(file).map_err(unreadable)?)),
     };
-    eprintln!("restored {} entries into {}", Host::restore(data_dir, input).await?, data_dir.display());
-    eprintln!("open missions come back paused, since they may have been done meanwhile; resume or cancel each");
-    Ok(true)
+    let count = Host::restore(data_dir, input).await?;
+    let advice = "open missions come back paused, since they may have been done meanwhile; resume or cancel each";
+    options.report(count, &format!("restored {count} entries into {}; {advice}", data_dir.display()))
 }

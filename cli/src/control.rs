@@ -2,7 +2,7 @@
 
 use crate::{output, tables};
 use agent_tk::{AgentRecord, MissionPage, MissionRecord};
-use agent_tk_delegation_server::process::BrokerOptions;
+use agent_tk_delegation_server::internal::BrokerOptions;
 use agent_tk_delegation_server::{Client, ClientError};
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -3,10 +3,9 @@
 use crate::{delegate, follow, output, run, tables};
 use agent_tk::internal::SERVER_NAME;
 use agent_tk::{Agent, Host, MissionRecord, MissionState, Task, Uuid};
-use agent_tk_delegation_server::process::termination;
-use agent_tk_delegation_server::{Client, Protected, broker, http, serve};
-use agent_tk_platform_adapters::Board;
-use agent_tk_platform_adapters::Fleet;
+use agent_tk_delegation_server::internal::{Dashboard, event, termination};
+use agent_tk_delegation_server::{Client, Protected, broker, serve};
+use agent_tk_platform_adapters::{Board, Fleet};
 use serde::Deserialize;
 use std::time::{Duration, Instant};
 
@@ -28,7 +27,7 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     let (broker, host) = (broker::start_in_process().await?, Host::temporary()?);
     let server = Agent::builder(SERVER_NAME).requester_only().host(&host).connect(&broker).await?;
     host.spawn(serve(server.clone(), Protected::default())?);
-    let dashboard = if options.keep { Some(http::Dashboard::on_a_free_port().await?) } else { None };
+    let dashboard = if options.keep { Some(Dashboard::on_a_free_port().await?) } else { None };
     let url = dashboard.map(|it| (it.url(), tokio::spawn(it.serve(server.clone(), &host))).0);
     let agents =
         run::start(&Fleet::parse(FLEET, ".".as_ref())?, &Board::simulated(), || Ok(host.clone()), &broker).await?;
@@ -51,16 +50,16 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     say(format!("{}\n\nAwarded and confirmed in {took:.1} ms.\n", tables::auction(&record).unwrap_or_default()));
     let record = follow::until_over(&client, events, record).await?;
     if options.json {
-        output::json(&record)
+        output::json(&event(&record))
     } else {
-        output::line(format!("\n{}", tables::leaves(&record)))
+        output::line(format!("\n{}\n\n{}", tables::headline(&record), tables::leaves(&record)))
     }
     if let Some(url) = url {
         let terminated = termination()?;
         say(format!(
             "\nStill running; stop with Ctrl-C. The dashboard is at {url}\nIn another terminal, try:\n\n    export AGENT_TK_BROKER={broker}"
         ));
-        say("    agent-tk agents\n    agent-tk delegate examples/inspect.yaml --wait".into());
+        say("    agent-tk agents\n    echo '{name: water, params: {litres: 2}}' | agent-tk delegate - --wait".into());
         terminated.await;
     }
     run::stop(agents).await.and(server.shut_down().await)?;

@@ -1,23 +1,14 @@
 //! Reads users' files, and shows each mistake at its line.
 
-use crate::output::{self, plain};
+use crate::output::plain;
 use agent_tk::Task;
-use agent_tk::tst::internal::{Split, document};
+use agent_tk::tst::internal::document;
 use agent_tk::tst::{Invalid, TaskType};
 use agent_tk_platform_adapters::Fleet;
 use serde_json::{Value, json};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-
-#[derive(clap::Args)]
-pub(crate) struct Options {
-    /// A task or goal (JSON, YAML or GeoJSON), a fleet file (TOML), rules (.chk) or a recording (CSV); - is stdin
-    file: PathBuf,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
 
 /// A file that cannot be read, or has mistakes.
 #[derive(Debug)]
@@ -98,7 +89,7 @@ pub(crate) fn task(path: &Path) -> Result<Task, InvalidFile> {
     task_in(path, &text(path)?)
 }
 
-fn task_in(path: &Path, text: &str) -> Result<Task, InvalidFile> {
+pub(crate) fn task_in(path: &Path, text: &str) -> Result<Task, InvalidFile> {
     // Its dates have to be in the future, too.
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     let task = document::parse(text).and_then(|value| Task::read(TaskType::of(&value), value, now));
@@ -109,53 +100,10 @@ pub(crate) fn fleet(path: &Path) -> Result<Fleet, InvalidFile> {
     fleet_in(path, &text(path)?)
 }
 
-fn fleet_in(path: &Path, text: &str) -> Result<Fleet, InvalidFile> {
+pub(crate) fn fleet_in(path: &Path, text: &str) -> Result<Fleet, InvalidFile> {
     Fleet::parse_with(text, path.parent().unwrap_or(path), &crate::reasoners::all()).map_err(|error| {
         InvalidFile::new(path, text, error.mistakes.into_iter().map(|mistake| (Some(mistake.line), mistake.message)))
     })
-}
-
-pub(crate) fn check(options: &Options) -> anyhow::Result<bool> {
-    if crate::recording::is_one(&options.file) {
-        return crate::recording::check(&options.file, options.json);
-    }
-    if options.file.extension().is_some_and(|it| it.eq_ignore_ascii_case("scs")) {
-        return crate::kb::check(&options.file, options.json);
-    }
-    let (path, text) = (&options.file, text(&options.file)?);
-    let is_fleet = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"))
-        || text
-            .lines()
-            .any(|line| line.trim_start().get(..9).is_some_and(|start| start.eq_ignore_ascii_case("[[agent]]")));
-    let count = |count: usize, one: &str, many: &str| format!("{count} {}", if count == 1 { one } else { many });
-    let (mut report, summary) = if crate::think::is_rule_file(path) {
-        crate::think::check(path, &text)?
-    } else if is_fleet {
-        let fleet = fleet_in(path, &text)?;
-        crate::think::warn_of(&fleet);
-        let names: Vec<&str> = fleet.names().collect();
-        (
-            json!({"kind": "fleet", "agents": names}),
-            format!("a valid fleet of {}", count(names.len(), "agent", "agents")),
-        )
-    } else if agent_tk_simulator::internal::is_scenario(&text) {
-        crate::sim::read(path, &text, false)?;
-        (json!({"kind": "scenario"}), "a valid scenario".into())
-    } else {
-        let task = task_in(path, &text)?;
-        let (tree, kind) = (task.tree(), if task.task_type() == TaskType::Goal { "goal" } else { "task" });
-        let (leaves, lots) = (tree.leaves(0).count(), Split::of(tree, task.goal().is_some()).lots.len());
-        let report =
-            json!({"kind": task.task_type().as_str(), "leaves": leaves, "lots": lots, "tree": tree.to_value(0)});
-        (report, format!("a valid {kind} of {} in {}", count(leaves, "leaf", "leaves"), count(lots, "lot", "lots")))
-    };
-    (report["success"], report["message"]) = (true.into(), summary.as_str().into());
-    if options.json {
-        output::json(&report)
-    } else {
-        output::line(format!("{}: {summary}", path.display()))
-    }
-    Ok(true)
 }
 
 #[test]

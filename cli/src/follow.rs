@@ -5,7 +5,7 @@ use crate::output::{self, plain, seconds};
 use crate::tables::{self, leaf_name, short_id};
 use agent_tk::mqtt::Subscription;
 use agent_tk::{LeafRecord, LeafState, MissionRecord, MissionState, Uuid};
-use agent_tk_delegation_server::Client;
+use agent_tk_delegation_server::{Client, internal::event};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Deserialize;
 use serde_json::json;
@@ -17,7 +17,7 @@ const POLL: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Only this mission, until it ends
+    /// Only this mission, until it ends: its id, or a unique start of it
     id: Option<String>,
     #[command(flatten)]
     remote: Remote,
@@ -26,6 +26,8 @@ pub(crate) struct Options {
 /// What has been shown of one mission.
 #[derive(Default)]
 struct Shown {
+    /// Whether the mission's last state is left for the caller to show.
+    leaves_the_end: bool,
     state: Option<(MissionState, String)>,
     leaves: BTreeMap<String, LeafRecord>,
 }
@@ -49,6 +51,7 @@ impl Shown {
         let state = Some((record.state, record.message.clone()));
         if std::mem::replace(&mut self.state, state) != self.state
             && (record.state != MissionState::Running || lines.is_empty())
+            && !(self.leaves_the_end && is_over(record))
         {
             lines.push((record.elapsed_s, tables::headline(record)));
         }
@@ -67,6 +70,10 @@ impl Shown {
     }
 }
 
+fn is_over(record: &MissionRecord) -> bool {
+    record.ended || record.state == MissionState::InDoubt
+}
+
 /// Shows a mission's progress on stderr, and returns its record once it has ended or is in doubt.
 pub(crate) async fn until_over(
     client: &Client,
@@ -74,14 +81,14 @@ pub(crate) async fn until_over(
     mut record: MissionRecord,
 ) -> anyhow::Result<MissionRecord> {
     let bar = ProgressBar::new(1000).with_style(ProgressStyle::with_template("{bar:30} {percent:>3}% {wide_msg}")?);
-    let (id, mut shown, mut whole) = (record.id, Shown::default(), true);
+    let (id, mut shown, mut whole) = (record.id, Shown { leaves_the_end: true, ..Shown::default() }, true);
     let mut poll = tokio::time::interval_at(tokio::time::Instant::now() + POLL, POLL);
     loop {
         shown.update(&record).into_iter().for_each(|line| bar.suspend(|| eprintln!("{line}")));
         let running = shown.leaves.values().filter(|leaf| leaf.state == LeafState::Running).take(4).map(leaf_name);
         bar.set_message(running.collect::<Vec<_>>().join(", "));
         bar.set_position((shown.fraction() * 1000.0) as u64);
-        if record.ended || record.state == MissionState::InDoubt {
+        if is_over(&record) {
             if whole {
                 bar.finish_and_clear();
                 return Ok(record);
@@ -91,8 +98,8 @@ pub(crate) async fn until_over(
         let since = record.elapsed_s;
         (record, whole) = loop {
             tokio::select! {
-                Some(event) = events.next() => match serde_json::from_slice::<MissionRecord>(&event.payload) {
-                    Ok(event) if event.id == id && event.elapsed_s > since => break (event, false),
+                Some(message) = events.next() => match serde_json::from_slice::<MissionRecord>(&message.payload) {
+                    Ok(change) if change.id == id && change.elapsed_s > since => break (change, false),
                     _ => {}
                 },
                 _ = poll.tick() => match client.call("status", &json!({"id": id}), POLL).await {
@@ -111,7 +118,7 @@ pub(crate) async fn watch(options: Options) -> anyhow::Result<bool> {
     let mut missions: HashMap<Uuid, Shown> = HashMap::new();
     let mut show = |record: &MissionRecord| {
         if options.remote.json {
-            return output::json(record);
+            return output::json(&event(record));
         }
         missions
             .entry(record.id)
@@ -135,7 +142,7 @@ pub(crate) async fn watch(options: Options) -> anyhow::Result<bool> {
     let mut poll = tokio::time::interval_at(tokio::time::Instant::now() + POLL, POLL);
     loop {
         let record = tokio::select! {
-            Some(event) = events.next() => serde_json::from_slice::<MissionRecord>(&event.payload).ok(),
+            Some(message) = events.next() => serde_json::from_slice::<MissionRecord>(&message.payload).ok(),
             // Its last event may have been lost.
             _ = poll.tick(), if only.is_some() => match client.call("status", &json!({"id": only}), POLL).await {
                 Ok(reply) => Some(MissionRecord::deserialize(accepted(reply)?)?).filter(|record| record.ended),

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod backup;
+mod check;
 mod control;
 mod delegate;
 mod demo;
@@ -15,23 +16,29 @@ mod output;
 mod readings;
 mod reasoners;
 mod recording;
+mod reference;
 mod run;
 mod sim;
 mod tables;
 mod think;
 
-use agent_tk_delegation_server::process::{Level, start_logging};
+use agent_tk_delegation_server::internal::{Level, start_logging};
 use arguments::{Arguments, Command};
 use clap::Parser;
 use std::process::ExitCode;
 
+/// The commands and their options.
+pub fn command() -> clap::Command {
+    <Arguments as clap::CommandFactory>::command()
+}
+
 /// Runs the command with this process's arguments.
 pub fn main() -> ExitCode {
     let command = Arguments::parse().command;
-    agent_tk_delegation_server::process::allow_many_connections();
+    agent_tk_delegation_server::internal::allow_many_connections();
     let stays_up = matches!(command, Command::Run(_) | Command::Think(think::Options { join: Some(_), .. }));
     start_logging(if stays_up { Level::INFO } else { Level::WARN });
-    let json = std::env::args().any(|argument| argument == "--json");
+    let json = std::env::args_os().any(|argument| argument == "--json");
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let outcome = runtime
         .map_err(anyhow::Error::from)
@@ -59,7 +66,7 @@ async fn execute(command: Command) -> anyhow::Result<bool> {
     match command {
         Command::Demo(options) => demo::run(options).await,
         Command::Run(options) => run::run(options).await,
-        Command::Check(options) => files::check(&options),
+        Command::Check(options) => check::run(&options),
         Command::Delegate(options) => delegate::run(options).await,
         Command::Status(options) => control::status(options).await,
         Command::Agents(remote) => control::agents(&remote).await,
@@ -80,5 +87,7 @@ async fn execute(command: Command) -> anyhow::Result<bool> {
         Command::Home(options) => home::run(options).await,
         Command::Backup(options) => backup::export(&options),
         Command::Restore(options) => backup::restore(&options).await,
+        Command::Completions(options) => reference::completions(&options),
+        Command::Manpages(options) => reference::manpages(&options),
     }
 }

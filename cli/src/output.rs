@@ -5,9 +5,14 @@ use serde_json::Value;
 use std::io::Write;
 
 pub(crate) fn line(text: impl AsRef<str>) {
-    // A reader that has seen enough, such as `head`, is no error.
-    if writeln!(std::io::stdout(), "{}", text.as_ref()).is_err() {
-        std::process::exit(0);
+    match writeln!(std::io::stdout(), "{}", text.as_ref()) {
+        Ok(()) => {}
+        // A reader that has seen enough, such as `head`, is no error.
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
+        Err(cause) => {
+            eprintln!("error: cannot write the results: {cause}");
+            std::process::exit(1);
+        }
     }
 }
 
@@ -52,10 +57,17 @@ pub(crate) fn csv(header: &[&str], rows: impl Iterator<Item = Vec<Value>>) -> an
 
 /// Seconds, as precise as their size makes useful.
 pub(crate) fn seconds(seconds: f64) -> String {
+    let (whole, minutes) = (seconds.round() as u64, (seconds / 60.0).round() as u64);
     match seconds {
         ..0.9995 => format!("{:.0} ms", seconds * 1000.0),
-        ..600.0 => format!("{seconds:.1} s"),
-        ..36_000.0 => format!("{:.1} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
+        ..119.95 => format!("{seconds:.1} s"),
+        ..3599.5 => format!("{} min {:02} s", whole / 60, whole % 60),
+        _ => format!("{} h {:02} min", minutes / 60, minutes % 60),
     }
+}
+
+#[test]
+fn long_times_are_in_two_units_and_round_into_the_larger() {
+    let shown = [0.0124, 0.9996, 75.26, 119.96, 566.9, 3599.6, 12_252.0].map(seconds);
+    assert_eq!(shown, ["12 ms", "1.0 s", "75.3 s", "2 min 00 s", "9 min 27 s", "1 h 00 min", "3 h 24 min"]);
 }

@@ -3,7 +3,7 @@
 use crate::output;
 use agent_tk::mqtt::Connection;
 use agent_tk::{Name, tst::internal::time};
-use agent_tk_delegation_server::process::BrokerOptions;
+use agent_tk_delegation_server::internal::BrokerOptions;
 use agent_tk_platform_adapters::internal::{Query, Reading, Reply, Resolution, TOPIC};
 use jiff::Timestamp;
 use serde_json::{Value, json};

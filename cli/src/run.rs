@@ -2,9 +2,8 @@
 
 use crate::files;
 use agent_tk::{Agent, Broker, Error, Host};
-use agent_tk_delegation_server::process::{BrokerOptions, termination};
-use agent_tk_platform_adapters::Board;
-use agent_tk_platform_adapters::Fleet;
+use agent_tk_delegation_server::internal::{BrokerOptions, termination};
+use agent_tk_platform_adapters::{Board, Fleet};
 use std::path::{Path, PathBuf};
 use tokio::task::JoinSet;
 
@@ -13,7 +12,8 @@ pub(crate) struct Options {
     /// The fleet file
     #[arg(value_name = "FLEET.toml")]
     fleet: PathBuf,
-    /// Where the agents keep their journals and facts [default: agent-tk-data/ and the file's name]
+    /// Where the agents keep their journals and facts [default: agent-tk-data/FLEET.fleet beside the file, or with
+    /// --simulate FLEET.simulated]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
     /// Replace pins and sensors with simulated ones
@@ -26,9 +26,7 @@ pub(crate) struct Options {
 pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     let terminated = termination()?;
     let (fleet, broker) = (files::fleet(&options.fleet)?, options.broker.broker()?);
-    let data_dir = options.data_dir.unwrap_or_else(|| {
-        Path::new("agent-tk-data").join(options.fleet.file_name().unwrap_or_default()).with_extension("fleet")
-    });
+    let data_dir = options.data_dir.map_or_else(|| default_folder(&options.fleet, options.simulate), Ok)?;
     let board = if options.simulate { Board::simulated() } else { Board::real() };
     let agents = start(&fleet, &board, || Host::open(&data_dir), &broker).await?;
     let names: Vec<&str> = fleet.names().take(8).collect();
@@ -45,6 +43,14 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     tracing::info!("stopping in order; interrupt again to stop at once");
     let stopped = stop(agents).await;
     Ok(failure.and(stopped).map(|()| true)?)
+}
+
+/// It is beside the file, so that a fleet finds its journal wherever it is started from, and no other fleet does. A
+/// simulated run has its own, so that neither its readings nor its queue reach real hardware.
+fn default_folder(fleet: &Path, simulate: bool) -> Result<PathBuf, Error> {
+    let name = fleet.file_name().filter(|_| fleet != "-");
+    let name = name.ok_or_else(|| Error::Setup("a fleet that is read from stdin needs --data-dir".into()))?;
+    Ok(fleet.with_file_name("agent-tk-data").join(name).with_extension(if simulate { "simulated" } else { "fleet" }))
 }
 
 /// Starts every agent of `fleet` on one host, which is opened only once the adapters are known to work.

@@ -31,7 +31,9 @@ pub(crate) fn auction(record: &MissionRecord) -> Option<String> {
     });
     let declines =
         record.declines.iter().map(|decline| [decline.agent.to_string(), "declines".into(), decline.reason.clone()]);
-    (record.offers.len() + record.declines.len() > 0).then(|| table(["AGENT", "OFFER", ""], offers.chain(declines)))
+    // An offer is for all that its agent can do of the mission, and not for the share that it got.
+    let offer = if record.agents.len() > 1 { "OFFER, IF ALONE" } else { "OFFER" };
+    (record.offers.len() + record.declines.len() > 0).then(|| table(["AGENT", offer, "RESULT"], offers.chain(declines)))
 }
 
 pub(crate) fn leaves(record: &MissionRecord) -> String {
@@ -62,7 +64,7 @@ pub(crate) fn leaves(record: &MissionRecord) -> String {
     let more = Some(record.leaves.len() - rows.len())
         .filter(|more| *more > 0)
         .map(|more| format!("\nand {more} more; --json has them all"));
-    table(["LEAF", "AGENT", "STATE", "START", "END", "PATH", ""], rows) + &more.unwrap_or_default()
+    table(["LEAF", "AGENT", "STATE", "START", "END", "PATH", "MESSAGE"], rows) + &more.unwrap_or_default()
 }
 
 /// What each agent would do, and when. Leaves of one lot share its times.
@@ -91,7 +93,7 @@ pub(crate) fn missions(records: &[MissionRecord]) -> String {
     let row = |it: &MissionRecord| {
         [short_id(it), it.name.clone(), it.state.to_string(), agents_of(it), seconds(it.elapsed_s), it.message.clone()]
     };
-    table(["ID", "MISSION", "STATE", "AGENTS", "TIME", ""], records.iter().map(row))
+    table(["ID", "MISSION", "STATE", "AGENTS", "TIME", "MESSAGE"], records.iter().map(row))
 }
 
 pub(crate) fn agents(records: &[AgentRecord]) -> String {

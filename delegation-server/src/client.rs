@@ -17,16 +17,35 @@ pub enum ClientError {
     /// The broker cannot be used.
     #[error(transparent)]
     Broker(#[from] agent_tk::Error),
-    /// Nothing answers.
+    /// No server answered in time on the broker at this address. The request may still have been run.
     #[error("no delegation server answers on {0}; start `agent-tk-delegation-server --broker {0}`")]
     NoServer(String),
-    /// Of several servers, the one that has the mission is down.
+    /// Of several servers, the one that has the mission is down. The text names it.
     #[error("{0}")]
     Unavailable(String),
 }
 
 /// A connection to the services. Any number of calls may be under way at once.
+///
+/// ```no_run
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// use agent_tk_delegation_server::Client;
+/// use std::time::Duration;
+///
+/// let client = Client::connect(&"mqtt://127.0.0.1:1883".parse()?).await?;
+/// let request = serde_json::json!({"task_description": {"name": "noop"}, "wait": "finished"});
+/// let record = client.call("delegate", &request, Duration::from_secs(60)).await?;
+/// println!("{}", record["state"]);
+/// # Ok(())
+/// # }
+/// ```
 pub struct Client(Caller);
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Client").field(self.connection()).finish()
+    }
+}
 
 impl Client {
     /// Connects, and fails within a few seconds if there is no broker or no server.
@@ -42,7 +61,8 @@ impl Client {
         Err(ClientError::NoServer(broker.to_string()))
     }
 
-    /// Sends `request` to a service once, and returns the reply, which may have `success: false`.
+    /// Sends `request` once to a service, such as `delegate` or `status`, and waits up to `patience` for the reply,
+    /// which may have `success: false`.
     pub async fn call(&self, service: &str, request: &Value, patience: Duration) -> Result<Value, ClientError> {
         let reply = self.0.call(format!("{TOPIC_ROOT}{service}"), request.to_string())?.next_within(patience).await;
         let reply = reply.and_then(|reply| serde_json::from_slice::<Value>(&reply).ok());
@@ -54,7 +74,7 @@ impl Client {
         }
     }
 
-    /// The server's events from now on.
+    /// The server's events from now on. Each payload is a mission's record in JSON, with the leaves that changed.
     pub fn events(&self) -> Result<Subscription, ClientError> {
         Ok(self.connection().subscribe(&[EVENTS_TOPIC], false)?)
     }

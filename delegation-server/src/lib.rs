@@ -1,27 +1,53 @@
-//! MQTT services that delegate tasks to agent-tk agents, a client for them, a dashboard, and a broker to embed.
+//! MQTT services that delegate tasks to agent-tk agents, a [`Client`] for them, and a broker to embed.
 //!
-//! The server is an agent that only delegates, with [`serve`] in front of it.
+//! The program `agent-tk-delegation-server` is an agent that only delegates, with [`serve`] in front of it. A program
+//! of your own can be one too:
+//!
+//! ```
+//! use agent_tk::Agent;
+//! use agent_tk_delegation_server::{Client, Protected, broker, serve};
+//! use serde_json::json;
+//! use std::time::Duration;
+//!
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let broker = broker::start_in_process().await?;
+//! let server = Agent::builder("dispatcher").requester_only().connect(&broker).await?;
+//! tokio::spawn(serve(server, Protected::default().and("plant/+/set")?)?);
+//!
+//! let client = Client::connect(&broker).await?;
+//! let reply = client.call("status", &json!({}), Duration::from_secs(30)).await?;
+//! assert_eq!(reply["total"], 0);
+//! # Ok(())
+//! # }
+//! ```
 
 pub mod broker;
 mod client;
-#[doc(hidden)]
-pub mod http;
-pub mod process;
+mod http;
+mod process;
 mod program;
 mod responder;
 mod services;
 mod shards;
 
 pub use client::{Client, ClientError};
-pub use program::main;
 pub use responder::{Protected, serve};
 
-/// Every service's topic starts with this.
-pub const TOPIC_ROOT: &str = "delegation_server/";
-/// The topic of the events.
-pub const EVENTS_TOPIC: &str = "delegation_server/events";
+/// What the workspace's other crates use of this one. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::http::Dashboard;
+    pub use crate::process::*;
+    pub use crate::program::{command, main};
+    pub use crate::services::event;
+}
 
-/// The maps behind these locks are whole after every step, so a panic elsewhere does not spoil them.
+/// Every service's topic starts with this.
+const TOPIC_ROOT: &str = "delegation_server/";
+const EVENTS_TOPIC: &str = "delegation_server/events";
+
+/// What is behind these locks is whole after every step, so a panic elsewhere does not spoil it.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

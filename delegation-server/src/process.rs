@@ -1,11 +1,11 @@
-//! What the two programs share: the broker's options, logging, and signals. It is not a stable interface.
-#![doc(hidden)]
+//! What the two programs share: the broker's options, logging, and signals.
 
 use agent_tk::internal::files;
 use agent_tk::{Broker, Error};
 use std::io::IsTerminal;
+use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -31,16 +31,16 @@ pub struct BrokerOptions {
     #[arg(long, env = "AGENT_TK_USERNAME", hide_env_values = true, value_name = "NAME")]
     username: Option<String>,
     /// A file whose first line is the password
-    #[arg(long, env = "AGENT_TK_PASSWORD_FILE", value_name = "FILE")]
+    #[arg(long, env = "AGENT_TK_PASSWORD_FILE", hide_env_values = true, value_name = "FILE")]
     password_file: Option<PathBuf>,
     /// Trust the certificates in this PEM file instead of the system's
-    #[arg(long, env = "AGENT_TK_CA_FILE", value_name = "FILE")]
+    #[arg(long, env = "AGENT_TK_CA_FILE", hide_env_values = true, value_name = "FILE")]
     ca_file: Option<PathBuf>,
     /// Present this PEM client certificate
-    #[arg(long, env = "AGENT_TK_CERT_FILE", value_name = "FILE", requires = "key_file")]
+    #[arg(long, env = "AGENT_TK_CERT_FILE", hide_env_values = true, value_name = "FILE", requires = "key_file")]
     cert_file: Option<PathBuf>,
     /// The client certificate's PEM key
-    #[arg(long, env = "AGENT_TK_KEY_FILE", value_name = "FILE", requires = "cert_file")]
+    #[arg(long, env = "AGENT_TK_KEY_FILE", hide_env_values = true, value_name = "FILE", requires = "cert_file")]
     key_file: Option<PathBuf>,
 }
 
@@ -66,7 +66,7 @@ impl BrokerOptions {
     }
 
     /// The user name and password, if they are given.
-    pub fn credentials(&self) -> Result<Option<(String, String)>, Error> {
+    pub(crate) fn credentials(&self) -> Result<Option<(String, String)>, Error> {
         let read = |path: &PathBuf| {
             files::secret(path)
                 .map_err(|cause| Error::Setup(format!("cannot read the password file {}: {cause}", path.display())))
@@ -108,7 +108,7 @@ struct RateLimit(Mutex<(Instant, u32)>);
 
 impl<S: tracing::Subscriber> Layer<S> for RateLimit {
     fn event_enabled(&self, event: &tracing::Event<'_>, _context: Context<'_, S>) -> bool {
-        let (since, count) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (since, count) = &mut *crate::lock(&self.0);
         if since.elapsed() > LOG_LIMIT.1 {
             (*since, *count) = (Instant::now(), 0);
         }
@@ -146,10 +146,25 @@ pub fn allow_many_connections() {
     let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
 }
 
+/// Reads an address to listen on. A bare port is on loopback.
+pub(crate) fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
+    let port = text.strip_prefix("localhost:").or(text.strip_prefix(':')).unwrap_or(text).parse::<u16>();
+    let address = port.map(|port| ([127, 0, 0, 1], port).into()).or_else(|_| text.parse());
+    address.map_err(|_| "it is a port, or an IP address with a port, such as 8080 or 0.0.0.0:8080")
+}
+
 /// Reads the planner's effort.
 pub fn parse_effort(text: &str) -> Result<f64, String> {
     text.parse()
         .ok()
         .filter(|effort| (0.0..=1000.0).contains(effort))
         .ok_or_else(|| "it is a number from 0 to 1000".into())
+}
+
+#[test]
+fn a_bare_port_is_on_loopback() {
+    for text in ["8080", ":8080", "localhost:8080", "127.0.0.1:8080"] {
+        assert_eq!(parse_address(text), Ok(([127, 0, 0, 1], 8080).into()));
+    }
+    assert!(parse_address("0.0.0.0").is_err());
 }

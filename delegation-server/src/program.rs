@@ -16,10 +16,10 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 ///
 /// With neither --broker nor --listen it uses a broker that answers on 127.0.0.1:1883, or else starts one there.
 #[derive(Parser)]
-#[command(name = SERVER_NAME, version)]
+#[command(name = SERVER_NAME, version, after_help = "Exit status: 0 after SIGINT or SIGTERM, 1 failed, 2 wrong usage.")]
 struct Options {
-    /// Start the built-in broker on this address, such as 127.0.0.1:1883
-    #[arg(long, value_name = "ADDR")]
+    /// Start the built-in broker here: a port on loopback, or an address such as 127.0.0.1:1883
+    #[arg(long, value_name = "ADDR", value_parser = crate::process::parse_address)]
     listen: Option<SocketAddr>,
     /// Where missions are kept
     #[arg(long, value_name = "DIR", default_value = "agent-tk-data/server")]
@@ -45,11 +45,11 @@ struct Options {
     /// Scales the planner's work: 0 takes the first plan that fits, and 10 searches ten times as long
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = crate::process::parse_effort)]
     effort: f64,
-    /// Be server I of N that share the missions, each with its own data folder; count from 0 or from 1
+    /// Be one of N servers that share the missions, each with its own data folder: of two, 0/2 and 1/2
     #[arg(long, value_name = "I/N", default_value = "0/1")]
     shard: Shard,
     /// Never reply to a topic that matches this filter, besides the usual device topics. May be repeated
-    #[arg(long, value_name = "FILTER", value_parser = filter)]
+    #[arg(long, value_name = "FILTER")]
     protect: Vec<String>,
     #[command(flatten)]
     http: http::Options,
@@ -65,10 +65,9 @@ fn between(least: f64, most: f64) -> impl Fn(&str) -> Result<Duration, String> +
     }
 }
 
-/// A mistyped filter would match nothing, and so protect nothing.
-fn filter(text: &str) -> Result<String, &'static str> {
-    let is_filter = agent_tk::mqtt::Connection::is_filter(text);
-    is_filter.then(|| text.into()).ok_or("it is an MQTT topic filter, such as `plant/+/set` or `plant/#`")
+/// The program's options, for its manual and its completions.
+pub fn command() -> clap::Command {
+    <Options as clap::CommandFactory>::command()
 }
 
 /// Runs the server with this process's arguments.
@@ -91,6 +90,7 @@ pub fn main() -> ExitCode {
 
 async fn run(options: Options) -> anyhow::Result<()> {
     let terminated = termination()?;
+    let protected = options.protect.iter().try_fold(Protected::default(), |all, filter| all.and(filter))?;
     let dashboard = options.http.bind().await?;
     let (shard, is_new) = (options.shard, !options.data_dir.join("db").exists());
     let host = Host::open(&options.data_dir)?;
@@ -101,7 +101,6 @@ async fn run(options: Options) -> anyhow::Result<()> {
     (settings.retention, settings.max_ended) = (options.retention, options.max_ended);
     (settings.max_open, settings.max_agents) = (options.max_open, options.max_agents);
     let agent = Agent::builder(shard.name()).requester_only().settings(settings).host(&host).start(&broker).await?;
-    let protected = Protected::new(Protected::DEVICES.map(String::from).into_iter().chain(options.protect));
     let peers = (shard.count > 1).then(|| Peers::start(agent.clone(), shard)).transpose()?;
     let peers = peers.map(|(peers, listening)| (peers, host.spawn(listening)).0);
     host.spawn(serve_among(agent.clone(), protected, peers.clone())?);
@@ -109,7 +108,12 @@ async fn run(options: Options) -> anyhow::Result<()> {
         tracing::info!("the dashboard is at {}", dashboard.url());
         tokio::spawn(dashboard.among(peers).serve(agent.clone(), &host));
     }
-    tracing::info!("taking tasks on delegation_server/delegate; missions are kept in {}", options.data_dir.display());
+    let connection = agent.connection().clone();
+    tokio::spawn(async move {
+        connection.connected_after(0).await;
+        let folder = options.data_dir.display();
+        tracing::info!("taking tasks on delegation_server/delegate; missions are kept in {folder}");
+    });
     let supervised = async {
         match embedded {
             Some(supervisor) => supervisor.run().await,
@@ -137,7 +141,7 @@ async fn choose_broker(options: &Options) -> anyhow::Result<(Broker, Option<Supe
     let is_taken = || TcpStream::connect_timeout(&usual, Duration::from_secs(1)).is_ok();
     let Some(address) = options.listen.or_else(|| (!named && !is_taken()).then_some(usual)) else {
         let broker = options.broker.broker()?;
-        tracing::info!("using the broker at {broker}");
+        tracing::info!("using the broker at {broker}; to start the built-in one instead, give --listen");
         return Ok((broker, None));
     };
     if options.broker.has_certificates() {

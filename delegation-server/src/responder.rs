@@ -3,6 +3,7 @@
 use crate::services::{self, SERVICES};
 use crate::shards::{self, Peers};
 use crate::{EVENTS_TOPIC, TOPIC_ROOT};
+use agent_tk::internal::calls::RESPONSE_ROOT;
 use agent_tk::mqtt::{Connection, Publication};
 use agent_tk::{Agent, Error, MissionRecord, MissionState};
 use std::sync::Arc;
@@ -13,29 +14,42 @@ const SMALL_REQUEST: usize = 64 << 10;
 /// The most large requests that are read at once.
 const MAX_LARGE: usize = 16;
 
+/// The command topics of Zigbee2MQTT, Tasmota and ESPHome, and Home Assistant's discovery topics.
+const DEVICES: [&str; 6] =
+    ["zigbee2mqtt/#", "cmnd/#", "+/cmnd/#", "+/+/+/command", "+/+/+/+/command", "homeassistant/#"];
+/// What agents listen to besides the protocol: their own services, Home Assistant's commands, and chunks.
+const AGENTS: [&str; 2] = ["agent-tk/#", "chunks/#"];
+
 /// Topics that the server never replies to, so that a Response Topic cannot make it command a device.
+///
+/// By default they are those on which servers and agents listen, and the command topics of Zigbee2MQTT, Tasmota,
+/// ESPHome and Home Assistant.
 #[derive(Clone, Debug)]
 pub struct Protected(Vec<String>);
 
 impl Protected {
-    /// The command topics of Zigbee2MQTT, Tasmota and ESPHome, and Home Assistant's discovery topics.
-    pub const DEVICES: [&str; 6] =
-        ["zigbee2mqtt/#", "cmnd/#", "+/cmnd/#", "+/+/+/command", "+/+/+/+/command", "homeassistant/#"];
-
-    /// These filters, besides the protocol's and the services' own topics.
-    pub fn new(filters: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let own = ["delegation/#".to_owned(), format!("{TOPIC_ROOT}+"), format!("{}#", shards::TOPICS)];
-        Self(own.into_iter().chain(filters.into_iter().map(Into::into)).collect())
+    /// Adds the topics that match `filter`. One that is mistyped would protect nothing, and is an error.
+    pub fn and(mut self, filter: &str) -> Result<Self, Error> {
+        if !Connection::is_filter(filter) {
+            let example = "such as `plant/+/set` or `plant/#`";
+            return Err(Error::Setup(format!("{filter:?} is not an MQTT topic filter, {example}")));
+        }
+        self.0.push(filter.into());
+        Ok(self)
     }
 
     fn allows(&self, topic: &str) -> bool {
-        Connection::is_publishable(topic) && !self.0.iter().any(|filter| Connection::matches(topic, filter))
+        let is_guarded = |filter: &str| Connection::matches(topic, filter);
+        Connection::is_publishable(topic)
+            && (topic.starts_with(RESPONSE_ROOT) || !AGENTS.into_iter().any(is_guarded))
+            && !self.0.iter().any(|filter| is_guarded(filter))
     }
 }
 
 impl Default for Protected {
     fn default() -> Self {
-        Self::new(Self::DEVICES)
+        let own = ["delegation/#".to_owned(), format!("{TOPIC_ROOT}+"), format!("{}#", shards::TOPICS)];
+        Self(own.into_iter().chain(DEVICES.map(String::from)).collect())
     }
 }
 

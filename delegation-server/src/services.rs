@@ -49,8 +49,8 @@ pub(crate) fn succeeded(reply: &[u8]) -> bool {
     reply.starts_with(br#"{"success":true"#)
 }
 
-/// A mission's event.
-pub(crate) fn event(record: &MissionRecord) -> impl Serialize {
+/// A mission's event: its record, with `success`.
+pub fn event(record: &MissionRecord) -> impl Serialize {
     WithSuccess { success: !matches!(record.state, MissionState::Rejected | MissionState::Failed), body: record }
 }
 
@@ -113,7 +113,11 @@ fn then<T>(
     answer: impl Future<Output = Result<T, Error>> + Send + 'static,
     write: impl FnOnce(T) -> Vec<u8> + Send + 'static,
 ) -> Reply {
-    Box::pin(async move { answer.await.map_or_else(|error| refusal(&error.to_string()), write) })
+    let refuse = |error| match error {
+        Error::NoMission(_) => self::write(false, json!({"message": error.to_string(), "not_found": true})),
+        other => refusal(&other.to_string()),
+    };
+    Box::pin(async move { answer.await.map_or_else(refuse, write) })
 }
 
 #[derive(Clone, Copy, PartialEq, serde::Deserialize)]

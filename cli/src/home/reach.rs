@@ -4,7 +4,7 @@ use crate::files::{self, InvalidFile};
 use agent_tk::internal::calls::Caller;
 use agent_tk::mqtt::Connection;
 use agent_tk::{Action, Broker, Error, Knowledge};
-use agent_tk_delegation_server::process::BrokerOptions;
+use agent_tk_delegation_server::internal::BrokerOptions;
 use agent_tk_home::internal::{CHANGE_TOPIC, QUERY_TOPIC};
 use agent_tk_home::{Home, House, Settings};
 use serde_json::{Value, json};

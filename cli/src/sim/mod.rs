@@ -8,7 +8,7 @@ use crate::files::{self, InvalidFile};
 use crate::output;
 use agent_tk::Error;
 use agent_tk::tst::internal::{document, time::parse_duration};
-use agent_tk_delegation_server::process::{BrokerOptions, parse_effort};
+use agent_tk_delegation_server::internal::{BrokerOptions, parse_effort};
 use agent_tk_simulator::{Report, Scenario};
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};

@@ -10,8 +10,10 @@ use std::os::fd::{BorrowedFd, RawFd};
 use std::time::{Duration, Instant};
 
 pub(super) const STARTING: Duration = Duration::from_secs(10);
+const MAX_CONNECTIONS: u16 = 10_000;
 
-/// Starts a broker on a free loopback port. It runs until the process ends.
+/// Starts a broker on a free loopback port, for tests and trials. It runs until the process ends, and nothing starts it
+/// again if it fails.
 pub async fn start_in_process() -> Result<Broker, Error> {
     let address = reserve((Ipv4Addr::LOCALHOST, 0).into())?;
     spawn(address, None)?;
@@ -49,7 +51,7 @@ pub(super) fn spawn(listen: SocketAddr, credentials: Option<(String, String)>) -
     let server = ServerSettings { name: "v5".into(), listen, tls: None, next_connection_delay_ms: 0, connections };
     // Every filter keeps a ring of this size for good, and a subscriber that falls a whole ring behind loses messages.
     let router = RouterConfig {
-        max_connections: 10_000,
+        max_connections: MAX_CONNECTIONS.into(),
         max_outgoing_packet_count: 100_000,
         max_segment_size: 1 << 20,
         max_segment_count: 4,
@@ -62,7 +64,7 @@ pub(super) fn spawn(listen: SocketAddr, credentials: Option<(String, String)>) -
         thread.map_err(|cause| Error::Refused(format!("cannot start the broker: {cause}")))?,
         Instant::now() + STARTING,
     );
-    while !set_nodelay(listen) {
+    while !tune(listen) {
         if thread.is_finished() || Instant::now() > patience {
             return Err(Error::Refused(format!("the built-in broker cannot listen on {listen}")));
         }
@@ -71,9 +73,11 @@ pub(super) fn spawn(listen: SocketAddr, credentials: Option<(String, String)>) -
     Ok(())
 }
 
-/// Sets TCP_NODELAY on this process's socket for `address`, and says whether there is one. Accepted sockets inherit
-/// it. Without it each acknowledged message waits 40 ms, and rumqttd has no setting for it.
-fn set_nodelay(address: SocketAddr) -> bool {
+/// Finds this process's socket for `address`, says whether there is one, and sets what rumqttd has no settings for.
+///
+/// Without TCP_NODELAY, which accepted sockets inherit, each acknowledged message waits 40 ms. With the usual backlog
+/// of 128, the connections of a large fleet that starts at once are dropped, and time out.
+fn tune(address: SocketAddr) -> bool {
     let open = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
     open.filter_map(|entry| entry.file_name().to_str()?.parse::<RawFd>().ok().filter(|fd| *fd >= 0)).any(|fd| {
         // SAFETY: `fd` is not -1, and is borrowed only for the calls below, which neither close it nor touch memory
@@ -84,5 +88,6 @@ fn set_nodelay(address: SocketAddr) -> bool {
         bound == Some(address)
             && sockopt::socket_acceptconn(socket).unwrap_or(true)
             && sockopt::set_tcp_nodelay(socket, true).is_ok()
+            && rustix::net::listen(socket, MAX_CONNECTIONS.into()).is_ok()
     })
 }

@@ -1,7 +1,7 @@
 //! `/metrics` and `/healthz`. No label has more values than there are mission states.
 
 use super::{Refusal, Shared};
-use agent_tk::{AgentRecord, Host, MissionState};
+use agent_tk::{AgentRecord, Error, Host, MissionState};
 use axum::extract::State;
 use axum::http::{StatusCode, header::CONTENT_TYPE};
 use axum::{Json, response::IntoResponse};
@@ -106,10 +106,10 @@ pub(super) async fn scrape(State(server): Shared) -> Result<impl IntoResponse, R
 pub(super) async fn health(State(server): Shared) -> Result<impl IntoResponse, Refusal> {
     // Refusing an empty id is the least work that takes a turn of the event loop.
     match tokio::time::timeout(HEALTHY_WITHIN, server.agent.status("")).await {
-        Ok(Err(agent_tk::Error::Refused(_))) if server.agent.connection().is_connected() => {
-            Ok(Json(serde_json::json!({"success": true, "message": ""})))
+        Err(_) | Ok(Err(Error::Stopped(_) | Error::Store { .. })) => {
+            Err(unavailable("the server is stopping or stuck"))
         }
-        Ok(Err(agent_tk::Error::Refused(_))) => Err(unavailable("the broker is not reachable")),
-        _ => Err(unavailable("the server is stopping or stuck")),
+        _ if !server.agent.connection().is_connected() => Err(unavailable("the broker is not reachable")),
+        _ => Ok(Json(serde_json::json!({"success": true, "message": ""}))),
     }
 }

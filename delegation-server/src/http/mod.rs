@@ -1,4 +1,4 @@
-//! The dashboard, the HTTP API and the metrics. It is not a stable interface for Rust.
+//! The dashboard, the HTTP API and the metrics.
 //!
 //! All of it runs on the caller's runtime, away from the event loop that holds the auctions. That loop only answers
 //! requests and puts events in a queue that never waits.
@@ -12,7 +12,7 @@ mod options;
 mod page;
 mod relay;
 
-pub use options::Options;
+pub(crate) use options::Options;
 
 use crate::services::{self, Reply};
 use crate::shards::Peers;

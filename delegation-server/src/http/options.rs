@@ -14,9 +14,9 @@ const TOKEN_LENGTH: std::ops::RangeInclusive<usize> = 16..=256;
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Dashboard")]
 #[group(skip)]
-pub struct Options {
+pub(crate) struct Options {
     /// Serve the dashboard, the HTTP API and the metrics here: a port on loopback, or an address such as 0.0.0.0:8080
-    #[arg(long, value_name = "ADDR", value_parser = address)]
+    #[arg(long, value_name = "ADDR", value_parser = crate::process::parse_address)]
     http: Option<SocketAddr>,
     /// A file whose first line is the token that may do everything. Or set AGENT_TK_HTTP_TOKEN
     #[arg(long, value_name = "FILE", requires = "http")]
@@ -65,12 +65,6 @@ impl Options {
         let rules = Rules { control, read, hosts: self.http_host.clone() };
         Dashboard::bind(address, rules, Backdrop::new(tiles, plan.transpose()?)).await.map(Some)
     }
-}
-
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let port = text.strip_prefix("localhost:").or(text.strip_prefix(':')).unwrap_or(text).parse::<u16>();
-    let address = port.map(|port| ([127, 0, 0, 1], port).into()).or_else(|_| text.parse());
-    address.map_err(|_| "it is a port, or an IP address with a port, such as 8080 or 0.0.0.0:8080")
 }
 
 fn host(text: &str) -> Result<Authority, &'static str> {
@@ -136,14 +130,6 @@ fn token(file: Option<&Path>, variable: &str) -> Result<Option<String>, String> 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_bare_port_is_on_loopback() {
-        for text in ["8080", ":8080", "localhost:8080", "127.0.0.1:8080"] {
-            assert_eq!(address(text), Ok(([127, 0, 0, 1], 8080).into()));
-        }
-        assert!(address("0.0.0.0").is_err());
-    }
 
     #[test]
     fn a_tile_url_opens_the_policy_to_one_origin() {

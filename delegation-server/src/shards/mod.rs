@@ -8,7 +8,7 @@ mod routing;
 
 pub(crate) use peers::{Peers, TOPICS};
 
-use agent_tk::internal::SERVER_NAME;
+use agent_tk::internal::{SERVER_NAME, files};
 use agent_tk::{Error, Uuid};
 use std::{fmt, path::Path, str::FromStr};
 
@@ -41,15 +41,22 @@ impl Shard {
     /// Refuses a data folder whose missions were shared out another way, since requests would no longer find them.
     pub fn claim(self, folder: &Path, is_new: bool) -> Result<(), Error> {
         let (marker, trouble) = (folder.join(MARKER), |cause| Error::Setup(format!("{}: {cause}", folder.display())));
-        let former = match std::fs::read_to_string(&marker) {
+        let former = match files::text(&marker, 1 << 20) {
             Ok(text) => text.parse().map_err(|cause| trouble(format!("the file `{MARKER}` is damaged: {cause}")))?,
-            Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => return Err(trouble(cause.to_string())),
+            Err(cause) if marker.exists() => return Err(trouble(format!("the file `{MARKER}`: {cause}"))),
             Err(_) if is_new && self.count > 1 => {
                 let written =
                     std::fs::write(&marker, format!("{self}\n")).and_then(|()| std::fs::File::open(marker)?.sync_all());
                 return written.map_err(|cause| trouble(cause.to_string()));
             }
-            Err(_) => Self { index: 0, count: 1 },
+            Err(_) if self.count > 1 => {
+                let restored =
+                    format!("if it was restored from this shard's backup, write {self} to its file `{MARKER}`");
+                return Err(trouble(format!(
+                    "holds the missions of a server with no --shard; give a new --data-dir, or {restored}"
+                )));
+            }
+            Err(_) => self,
         };
         let cause =
             || trouble(format!("holds the missions of --shard {former}, not {self}; give that, or a new --data-dir"));
@@ -60,7 +67,7 @@ impl Shard {
 impl FromStr for Shard {
     type Err = String;
 
-    /// People count from 0 and from 1, so `N/N` is `0/N`.
+    /// Some count from 1, so `N/N` is `0/N`.
     fn from_str(text: &str) -> Result<Self, String> {
         let number = |text: &str| text.trim().parse::<usize>().ok();
         match text.split_once('/').and_then(|(index, count)| number(index).zip(number(count))) {

@@ -87,8 +87,7 @@ impl Peers {
     async fn by_prefix(&self, prefix: &str, service: &str, request: &[u8]) -> Vec<u8> {
         let replies = self.ask_all("status", json!({"id": prefix}).to_string().as_bytes()).await;
         let read = |reply: &Vec<u8>| serde_json::from_slice::<Value>(reply).unwrap_or_default();
-        let is_unknown = |reply| read(reply)["message"].as_str().is_some_and(|it| it.starts_with("no mission has"));
-        let mut matches = replies.iter().flatten().filter(|reply| services::succeeded(reply) || !is_unknown(reply));
+        let mut matches = replies.iter().flatten().filter(|reply| read(reply)["not_found"] != true);
         match (matches.next(), matches.next(), replies.iter().position(Option::is_none)) {
             (Some(refusal), ..) if !services::succeeded(refusal) => refusal.clone(),
             (Some(_), Some(_), _) => {

@@ -18,7 +18,8 @@ async fn delegate_and_look(site: Site) {
     site.cli(&["delegate", "good.yaml", "--dry-run"]).await.expect(0, &["OFFER", "chosen"]);
     assert_eq!(site.cli(&["status", "--json"]).await.json()["total"], 0);
     let shown = site.cli(&["delegate", "good.yaml", "--wait"]).await.expect(0, &["succeeded on a"]);
-    assert!(shown.stderr.contains("a: mark first") && !(shown.stdout + &shown.stderr).contains('\u{1b}'));
+    assert!(shown.stderr.contains("a: mark first") && !shown.stderr.contains("succeeded on a"), "{shown:?}");
+    assert!(!(shown.stdout + &shown.stderr).contains('\u{1b}'));
 
     let id = fresh_id();
     let mut piped = site.cli_command(&["delegate", "-", "--wait", "--json", "--id", &id]);
@@ -116,4 +117,47 @@ async fn the_demo_finishes_its_mission() {
     let broker = printed.split("AGENT_TK_BROKER=").nth(1).unwrap().lines().next().unwrap();
     site.cli(&["agents", "--broker", broker]).await.expect(0, &["uav-1"]);
     kept.terminate().await.expect(0, &[]);
+}
+
+#[tokio::test]
+async fn each_fleet_file_has_its_own_data_beside_it() {
+    let site = crate::site().await;
+    for folder in ["yard", "barn"] {
+        std::fs::create_dir(site.path(folder)).unwrap();
+        site.write(&format!("{folder}/fleet.toml"), worker(folder));
+    }
+    let runs = [
+        (&["run", "yard/fleet.toml"][..], "yard/agent-tk-data/fleet.fleet"),
+        (&["run", "barn/fleet.toml"], "barn/agent-tk-data/fleet.fleet"),
+        (&["run", "barn/fleet.toml", "--simulate"], "barn/agent-tk-data/fleet.simulated"),
+    ];
+    for (fleet, folder) in &runs.map(|(arguments, folder)| (Process::spawn(&mut site.cli_command(arguments)), folder)) {
+        fleet.logs(&format!("data is kept in {folder}")).await;
+        assert!(site.path(folder).join("format").exists());
+    }
+    let mut piped = site.cli_command(&["run", "-"]);
+    piped.stdin(std::fs::File::open(site.path("yard/fleet.toml")).unwrap());
+    Process::spawn(&mut piped).ended().await.expect(2, &["needs --data-dir"]);
+}
+
+#[tokio::test]
+async fn a_full_disk_fails_a_command_and_a_file_name_need_not_be_unicode() {
+    let site = crate::site().await;
+    let name = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"caf\xe9.json");
+    std::fs::write(site.path(name), leaf("noop").to_string()).unwrap();
+    let mut check = site.cli_command(&["check"]);
+    Process::spawn(check.arg(name)).ended().await.expect(0, &["a valid task"]);
+    let full = check.stdout(std::fs::File::options().write(true).open("/dev/full").unwrap());
+    assert_eq!(full.status().unwrap().code(), Some(1));
+}
+
+#[tokio::test]
+async fn both_programs_have_completions_and_man_pages() {
+    let site = crate::site().await;
+    site.cli(&["completions", "bash"]).await.expect(0, &["complete -F", "--dry-run"]);
+    site.cli(&["completions", "zsh", "--server"]).await.expect(0, &["#compdef agent-tk-delegation-server", "--lease"]);
+    site.cli(&["manpages", "man/man1"]).await.expect(0, &[]);
+    for (page, text) in [("agent-tk-kb-query", "PATTERN"), ("agent-tk-delegation-server", "lease")] {
+        assert!(site.lines(&format!("man/man1/{page}.1")).concat().contains(text), "{page}");
+    }
 }

@@ -21,8 +21,11 @@ async fn a_response_topic_cannot_aim_the_server(site: Site) {
         "zigbee2mqtt/door/set",
         "cmnd/plug/POWER",
         "plant/valve/set",
+        "agent-tk/kb-change/hall",
+        "agent-tk/home-assistant/hall/lamp/set",
+        "chunks/agent/foreman",
     ];
-    let allowed = ["delegation_server/status/response/1", "plant/valve/report"];
+    let allowed = ["agent-tk/response/me", "delegation_server/status/response/1", "plant/valve/report"];
     let mut client = Listener::on(&site.broker(), &[&guarded[..], &allowed].concat()).await;
     // Some of these would end the server's connection, or the built-in broker.
     let unusable = ["été/t", "$SYS/x", "a/#", "a/+", "a\u{7}"];
@@ -31,7 +34,7 @@ async fn a_response_topic_cannot_aim_the_server(site: Site) {
         request.response_topic = Some(topic.into());
         client.publish(request);
     }
-    let mut heard = [client.next().await.topic, client.next().await.topic];
+    let mut heard = [client.next().await.topic, client.next().await.topic, client.next().await.topic];
     heard.sort();
     assert_eq!(heard, allowed);
     assert_eq!(server.log().matches("no reply may go to").count(), guarded.len() + 2, "{}", server.log());

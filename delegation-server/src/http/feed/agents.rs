@@ -6,7 +6,7 @@ use agent_tk::mqtt::Publication;
 use agent_tk::{Agent, AgentRecord, Name};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 use tokio::{sync::watch, time::Instant};
 
@@ -110,7 +110,7 @@ impl Tracks {
     }
 
     fn heard(&self) -> MutexGuard<'_, Heard> {
-        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.heard)
     }
 
     /// Calls for tracks whenever they are wanted, and takes them in.

@@ -1,0 +1,59 @@
+//! `agent-tk check`: tells a file's kind, and reads it as the command that uses it would.
+
+use crate::{files, output};
+use agent_tk::tst::{TaskType, internal::Split};
+use serde_json::json;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// A task, goal or scenario (JSON, YAML or GeoJSON), a fleet file (.toml), rules (.chk), knowledge (.scs) or a
+    /// recording (.csv); - is stdin
+    file: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(options: &Options) -> anyhow::Result<bool> {
+    if crate::recording::is_one(&options.file) {
+        return crate::recording::check(&options.file, options.json);
+    }
+    if options.file.extension().is_some_and(|it| it.eq_ignore_ascii_case("scs")) {
+        return crate::kb::check(&options.file, options.json);
+    }
+    let (path, text) = (&options.file, files::text(&options.file)?);
+    let is_fleet = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"))
+        || text
+            .lines()
+            .any(|line| line.trim_start().get(..9).is_some_and(|start| start.eq_ignore_ascii_case("[[agent]]")));
+    let count = |count: usize, one: &str, many: &str| format!("{count} {}", if count == 1 { one } else { many });
+    let (mut report, summary) = if crate::think::is_rule_file(path) {
+        crate::think::check(path, &text)?
+    } else if is_fleet {
+        let fleet = files::fleet_in(path, &text)?;
+        crate::think::warn_of(&fleet);
+        let names: Vec<&str> = fleet.names().collect();
+        (
+            json!({"kind": "fleet", "agents": names}),
+            format!("a valid fleet of {}", count(names.len(), "agent", "agents")),
+        )
+    } else if agent_tk_simulator::internal::is_scenario(&text) {
+        crate::sim::read(path, &text, false)?;
+        (json!({"kind": "scenario"}), "a valid scenario".into())
+    } else {
+        let task = files::task_in(path, &text)?;
+        let (tree, kind) = (task.tree(), if task.task_type() == TaskType::Goal { "goal" } else { "task" });
+        let (leaves, lots) = (tree.leaves(0).count(), Split::of(tree, task.goal().is_some()).lots.len());
+        let report =
+            json!({"kind": task.task_type().as_str(), "leaves": leaves, "lots": lots, "tree": tree.to_value(0)});
+        (report, format!("a valid {kind} of {} in {}", count(leaves, "leaf", "leaves"), count(lots, "lot", "lots")))
+    };
+    (report["success"], report["message"]) = (true.into(), summary.as_str().into());
+    if options.json {
+        output::json(&report)
+    } else {
+        output::line(format!("{}: {summary}", path.display()))
+    }
+    Ok(true)
+}

@@ -1,0 +1,41 @@
+//! What the programs say of themselves, for shells, `man` and editors.
+
+use crate::output;
+use anyhow::Context;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub(crate) struct CompletionOptions {
+    /// The shell
+    #[arg(ignore_case = true)]
+    shell: clap_complete::Shell,
+    /// Those of agent-tk-delegation-server instead
+    #[arg(long)]
+    server: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ManualOptions {
+    /// The folder, such as ~/.local/share/man/man1. It is made if it is missing
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+}
+
+pub(crate) fn completions(options: &CompletionOptions) -> anyhow::Result<bool> {
+    let mut command = if options.server { agent_tk_delegation_server::internal::command() } else { crate::command() };
+    let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+    clap_complete::generate(options.shell, &mut command, name, &mut script);
+    output::line(String::from_utf8(script)?.trim_end());
+    Ok(true)
+}
+
+pub(crate) fn manpages(ManualOptions { folder }: &ManualOptions) -> anyhow::Result<bool> {
+    let write = || {
+        std::fs::create_dir_all(folder)?;
+        clap_mangen::generate_to(crate::command(), folder)?;
+        clap_mangen::generate_to(agent_tk_delegation_server::internal::command(), folder)
+    };
+    write().with_context(|| format!("cannot write to {}", folder.display()))?;
+    eprintln!("wrote the man pages to {}", folder.display());
+    Ok(true)
+}
