@@ -1,0 +1,79 @@
+//! Types the README and the tutorial into a shell, as their reader would.
+//!
+//! A command must exit with 0, unless its comment says `exits with 1`. A `text` block after a shell block is an excerpt
+//! of what that block's last command prints, in which `…` stands for anything.
+
+use crate::page::{Page, Statement};
+use crate::terminal::Terminal;
+use agent_tk_integration_tests::{Site, until};
+
+fn shows(output: &str, excerpt: &str) -> bool {
+    let squeeze = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut pieces = excerpt.split(['\n', '…']).map(squeeze);
+    pieces.try_fold(squeeze(output).as_str(), |rest, piece| Some(rest.split_once(&piece)?.1)).is_some()
+}
+
+/// Returns everything that the commands printed.
+async fn walk(page: &str, left_out: &[&str]) -> String {
+    let (page, site) = (Page::read(page), crate::site().await);
+    let (mut terminal, mut printed) = (Terminal::open(&site), String::new());
+    for (index, block) in page.blocks.iter().enumerate() {
+        let mut excerpt = page.blocks.get(index + 1).filter(|next| next.language == "text").map(|next| &*next.text);
+        let statements = block.statements().into_iter().rev().map(|it| (it, excerpt.take().unwrap_or_default()));
+        for (statement, excerpt) in statements.collect::<Vec<_>>().into_iter().rev() {
+            if !left_out.contains(&statement.words[0].as_str()) {
+                step(&site, &mut terminal, &statement, excerpt).await;
+                printed += &terminal.output();
+            }
+        }
+    }
+    printed
+}
+
+async fn step(site: &Site, terminal: &mut Terminal<'_>, statement: &Statement, excerpt: &str) {
+    let (text, expected) = (&statement.text, i32::from(statement.text.contains("# exits with 1")));
+    let status = terminal.enter(text).await;
+    // A reader is slower than a program's start, and looks again at what is not there yet.
+    match statement.words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["agent-tk-delegation-server", ..] => {
+            until(text, async || terminal.output(), |log| log.contains("taking tasks")).await;
+        }
+        ["agent-tk", "run", fleet, ..] => {
+            until(text, async || terminal.output(), |log| log.contains("running ")).await;
+            let fleet = site.cli(&["check", fleet, "--json"]).await.json();
+            let names = fleet["agents"].as_array().expect("the fleet's agents").iter().filter_map(|it| it.as_str());
+            site.online(&names.collect::<Vec<_>>()).await;
+        }
+        ["agent-tk", "status" | "agents", ..] if !shows(&terminal.output(), excerpt) => {
+            let look = async || (terminal.enter(text).await, terminal.output()).1;
+            until(excerpt, look, |output| shows(output, excerpt)).await;
+        }
+        _ => {}
+    }
+    let output = terminal.output();
+    assert!(status == expected && shows(&output, excerpt), "{text}\nexits with {status}:\n{output}\nnot:\n{excerpt}");
+}
+
+#[test]
+fn an_excerpt_must_be_there_in_its_order() {
+    let output = "AGENT  OFFER\nuav    1.2 s  chosen\nrover  9.0 s";
+    assert!(shows(output, "uav … chosen\nrover"));
+    assert!(!shows(output, "rover … chosen") && !shows(output, "uav 1.3 s"));
+}
+
+#[tokio::test]
+async fn the_tutorial_goes_as_it_says() {
+    assert!(walk("docs/tutorial.md", &[]).await.contains("in_doubt"));
+}
+
+#[tokio::test]
+async fn the_readme_delegates_a_mission() {
+    assert!(walk("README.md", &["cargo", "mosquitto_rr", "python3"]).await.contains("succeeded on uav-1"));
+}
+
+#[tokio::test]
+#[ignore = "needs mosquitto_rr, and a python3 with paho-mqtt on PATH"]
+async fn the_readme_delegates_from_other_clients() {
+    // mosquitto_rr exits with 0 whatever the reply says.
+    assert!(walk("README.md", &["cargo"]).await.contains(r#""success":true"#));
+}
