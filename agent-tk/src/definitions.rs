@@ -1,6 +1,7 @@
 //! What an agent is and can do. Agents announce their definitions to requesters.
 
 use crate::Name;
+use crate::tst::internal::{invalid::same_word, nearest};
 use crate::tst::{Leaf, OnLeaseLoss};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -65,8 +66,9 @@ pub struct Action {
     /// The locks that it needs which are shared between agents, such as a lift.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shared_locks: Vec<String>,
-    /// The parameters that are checked before the agent bids. Others pass unchecked.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// The parameters that are checked before the agent bids. Others pass unchecked, unless one looks like a slip for
+    /// an absent one of these.
+    #[serde(skip_serializing_if = "Vec::is_empty", deserialize_with = "announced")]
     pub parameters: Vec<Parameter>,
     /// What to do when the lease is lost, unless the task says.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -162,6 +164,15 @@ impl Action {
     }
 
     pub(crate) fn admit(&self, leaf: &Leaf) -> Result<(), String> {
+        // `liters: 50` must not slip past the limit on `litres`. Among short names, a neighbour is no slip.
+        let is_open = |it: &&Parameter| it.name.len() > 3 && leaf.param::<Option<Value>>(&it.name) == Ok(None);
+        for key in leaf.params().keys().filter(|key| !self.parameters.iter().any(|it| same_word(key, &it.name))) {
+            let is_near = |name: &&str| key.len().abs_diff(name.len()) <= 1 && key.get(..2) == name.get(..2);
+            let open = self.parameters.iter().filter(is_open).map(|it| it.name.as_str());
+            if let Some(near) = nearest(key, open.filter(is_near)) {
+                return Err(format!("has no parameter `{key}`; did you mean `{near}`?"));
+            }
+        }
         self.parameters.iter().try_for_each(|parameter| parameter.admit(leaf.param(&parameter.name)?))
     }
 }
@@ -232,11 +243,36 @@ impl Parameter {
     }
 }
 
+/// A file may have no unknown key in a parameter, but a newer agent may announce one.
+fn announced<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<Parameter>, D::Error> {
+    #[derive(Deserialize)]
+    struct Announced {
+        #[serde(flatten)]
+        known: Parameter,
+    }
+    Ok(Vec::<Announced>::deserialize(input)?.into_iter().map(|parameter| parameter.known).collect())
+}
+
 /// A duration as a number of seconds.
 pub(crate) mod seconds {
     pub use crate::tst::internal::time::deserialize;
 
     pub fn serialize<S: serde::Serializer>(duration: &std::time::Duration, output: S) -> Result<S::Ok, S::Error> {
         output.serialize_f64(duration.as_secs_f64())
+    }
+}
+
+#[test]
+fn a_slip_does_not_get_past_a_parameter_s_limit() {
+    let water =
+        Action::new("water").parameter(Parameter::new("litres").range(0.0, 10.0)).parameter(Parameter::new("x"));
+    let admit = |params: &str| {
+        let task = crate::Task::parse(&format!("{{name: water, params: {params}}}")).map_err(|it| it.to_string())?;
+        task.leaves().try_for_each(|leaf| water.admit(&leaf))
+    };
+    assert_eq!(admit("{liters: 50}"), Err("has no parameter `liters`; did you mean `litres`?".into()));
+    assert_eq!(admit("{Litres: 50}"), Err("parameter `litres` is at most 10, not 50".into()));
+    for others in ["{litres: 2, liters: 50}", "{y: 1, metres: 3, bed: 4}"] {
+        assert_eq!(admit(others), Ok(()), "{others}");
     }
 }

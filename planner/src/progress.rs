@@ -33,6 +33,15 @@ impl Job {
         self.work.get(worker).copied().flatten().filter(|work| sound(work.seconds) && sound(work.metres))
     }
 
+    /// The journey, any wait and the work, for a worker that is at `from` and free at `free_at`. It checks no limit.
+    pub fn seconds_for(&self, problem: &Problem, worker: usize, from: Option<Place>, free_at: f64) -> f64 {
+        let metres = from.zip(self.places).map_or(0.0, |(from, (entry, _))| distance(&from, &entry));
+        let journey =
+            problem.workers[worker].vehicle.as_ref().map_or(0.0, |it| metres * it.seconds_per_metre(self.pace));
+        let begins = (free_at.max(self.start.0) + journey).max(self.window.0);
+        begins - free_at + self.work_of(worker).map_or(0.0, |work| work.seconds)
+    }
+
     /// When the job ends, if it starts at `start` and the journey and the work take so long.
     #[inline]
     pub(crate) fn end(&self, start: f64, journey: f64, work: f64) -> Result<f64, Obstacle> {

@@ -142,23 +142,27 @@ impl Estimator {
         age: Duration,
     ) -> Result<Vec<Estimate>, Refusal> {
         let mut refusal = Refusal::busy("has no time free");
-        for opening in openings {
-            let mut state = State { time: age + opening.from, ..opening.state };
+        let chain = |mut state: State| {
             let chain = lots.iter().map(|(tree, path, planned)| {
                 let estimate = self.simulate(tree, path, State { time: state.time.max(*planned), ..state })?;
                 state = estimate.state;
                 Ok(estimate)
             });
-            match (chain.collect::<Result<Vec<_>, String>>(), opening.until) {
-                (Ok(_), Some((until, other))) if state.time > age + until => {
-                    refusal = Refusal::busy(format!("would make mission {other} miss its time limits"));
+            chain.collect::<Result<Vec<_>, String>>().map(|estimates| (estimates, state.time))
+        };
+        for opening in openings {
+            let rested = State { time: age, battery: opening.state.battery.map(|_| 1.0), load: 0.0, ..opening.state };
+            refusal = match (chain(State { time: age + opening.from, ..opening.state }), opening.until) {
+                (Ok((_, end)), Some((until, other))) if end > age + until => {
+                    Refusal::busy(format!("would make mission {other} miss its time limits"))
                 }
-                (Ok(estimates), _) => return Ok(estimates),
-                (Err(reason), _) if opening.from.is_zero() => refusal = reason.into(),
-                (Err(reason), _) => {
-                    refusal = format!("{reason}, after {} of queued work", time::show(opening.from)).into()
+                (Ok((estimates, _)), _) => return Ok(estimates),
+                // The queue is blamed only if it makes a difference.
+                (Err(reason), _) if opening.from.is_zero() || chain(rested).is_err_and(|it| it == reason) => {
+                    reason.into()
                 }
-            }
+                (Err(reason), _) => format!("{reason}, after {} of queued work", time::show(opening.from)).into(),
+            };
         }
         Err(refusal)
     }

@@ -5,7 +5,7 @@ use super::requester::{Requester, Settings};
 use super::subcontract::Team;
 use super::{Batch, Effect, Finding, Input, Worked, Write};
 use crate::execution::Verdict;
-use crate::{Definitions, Name, Platforms};
+use crate::{Definitions, Name, Platforms, Point};
 use agent_tk_proto::wire::{Presence, Tick};
 use agent_tk_proto::{Encoding, Envelope, Form, Message, topic};
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,8 @@ use std::{sync::Arc, time::Duration};
 pub(super) const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 /// Leases from the network are held within these bounds.
 pub(super) const LEASES: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(86_400));
+/// The least time between a heartbeat and an early one that says that the agent is idle.
+const BEAT_GAP: Duration = Duration::from_millis(250);
 const IDENTITY_KEY: &str = "identity";
 /// Present from the restoring of a backup until the next start.
 const RESTORED_KEY: &str = "restored";
@@ -94,6 +96,9 @@ pub struct Node {
     batch: Batch,
     connected: bool,
     next_beat: Duration,
+    /// When the last heartbeat went, and where it had the agent if it said that it was idle.
+    last_beat: (Duration, Option<Option<Point>>),
+    was_busy: bool,
     /// The next heartbeat carries the definitions.
     introduce: bool,
     closing: bool,
@@ -148,6 +153,8 @@ impl Node {
             batch,
             connected: false,
             next_beat,
+            last_beat: (Duration::ZERO, None),
+            was_busy: false,
             introduce: true,
             closing: false,
             done: false,
@@ -220,6 +227,12 @@ impl Node {
             if std::mem::take(&mut contractor.announce) {
                 self.next_beat = now;
             }
+            // Until the next heartbeat, requesters would show an agent that has finished as busy, or where it set off.
+            let (is_busy, (at, idle_at)) = (contractor.queue.missions() > 0, self.last_beat);
+            if std::mem::replace(&mut self.was_busy, is_busy) && !is_busy && idle_at != Some(contractor.state.position)
+            {
+                self.next_beat = self.next_beat.min(at + BEAT_GAP);
+            }
         }
         if self.closing && self.contractor.as_ref().is_none_or(|contractor| contractor.queue.is_still()) {
             self.done = true;
@@ -245,6 +258,8 @@ impl Node {
         let asked = self.contractor.as_ref().and_then(|contractor| contractor.lease);
         let period = asked.into_iter().chain(self.requester.lease_if_listening()).min().unwrap_or(DEFAULT_LEASE) / 3;
         let described = self.contractor.as_ref().map(|contractor| contractor.presence(self.introduce, now));
+        let idle = self.contractor.as_ref().filter(|contractor| contractor.queue.missions() == 0);
+        self.last_beat = (now, idle.map(|contractor| contractor.state.position));
         let (journal, tick) = (self.me.identity.journal.clone(), Some(self.me.tick(now)));
         let presence = Presence { journal, tick, period: period.as_secs_f64(), ..described.unwrap_or_default() };
         self.batch.send(Form::Broadcast(self.me.name.clone()), Message::Presence(presence));

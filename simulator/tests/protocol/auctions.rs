@@ -214,3 +214,31 @@ fn a_record_made_with_an_unset_clock_outlives_the_clock_being_set() {
     reboot(&mut site, 1.8e9);
     assert_eq!(site.status(id).state, Succeeded);
 }
+
+#[test]
+fn an_agent_that_comes_online_during_a_call_is_asked_before_a_rejection() {
+    let mut site = Site::new(&workers(&["unable"]));
+    let id = site.send(tst::move_to(Point::local(5.0, 0.0)));
+    site.pass(0.3);
+    site.join(&vehicle("late", 0.0, ""));
+    site.pass(1.0);
+    assert_eq!(*site.reaches(id, Succeeded).agents[0], *"late");
+}
+
+#[test]
+fn the_queue_is_blamed_only_for_what_it_causes() {
+    let mut site = Site::new(&vehicle("v", 0.0, "max_speed = 10\ncapacity = 5"));
+    site.delegate(tst::move_to(Point::local(800.0, 0.0)));
+    let heavy = site.rejection(tst::action("pick-up").param("load", 6));
+    assert!(heavy.contains("capacity") && !heavy.contains("queued work"), "{heavy}");
+    says(&site.rejection(tst::action("pick-up").deadline(secs(50.0))), &["deadline", "of queued work"]);
+}
+
+#[test]
+fn an_agent_that_has_finished_is_soon_shown_idle_where_it_ended() {
+    let mut site = Site::with(&vehicle("v", 0.0, "max_speed = 10"), |settings| settings.lease = secs(30.0));
+    site.finish(tst::move_to(Point::local(96.0, 0.0)));
+    site.pass(0.3);
+    let Reply::Agents(agents) = site.ask(Request::Agents) else { panic!() };
+    assert_eq!((agents[0].queued, agents[0].position), (0, Some(Point::local(96.0, 0.0))));
+}

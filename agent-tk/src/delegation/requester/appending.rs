@@ -2,7 +2,7 @@
 
 use crate::Name;
 use crate::policy::{Candidate, Policy};
-use agent_tk_planner::{self as planner, Infeasible, Job, Obstacle, Place, Plan, Problem};
+use agent_tk_planner::{self as planner, Infeasible, Obstacle, Place, Plan, Problem};
 
 /// The end of a worker's route so far.
 #[derive(Clone, Copy)]
@@ -33,7 +33,8 @@ pub(super) fn append(problem: &Problem, workers: &[(Name, u32)], policy: &dyn Po
             owner.map_or(able[job.group][*worker] && !(exclusive && tails[*worker].has_exclusive), |it| it == *worker)
         };
         let bid = |worker: usize| {
-            let (Tail { free_at, queued, .. }, work) = (tails[worker], seconds(problem, job, worker, &tails[worker]));
+            let Tail { free_at, queued, place, .. } = tails[worker];
+            let work = job.seconds_for(problem, worker, place, free_at);
             let bid = policy.bid(&Candidate { agent: &workers[worker].0, free_in: free_at, work, queued });
             (bid.is_none(), bid.unwrap_or(free_at), worker, work)
         };
@@ -48,15 +49,4 @@ pub(super) fn append(problem: &Problem, workers: &[(Name, u32)], policy: &dyn Po
         routes[worker].push(index);
     }
     planner::evaluate(problem, &routes)
-}
-
-/// The journey to a job, any wait there, and its work.
-fn seconds(problem: &Problem, job: &Job, worker: usize, tail: &Tail) -> f64 {
-    let speed = problem.workers[worker].vehicle.as_ref().map(|it| (it.max_speed * job.pace.share).min(job.pace.cap));
-    let metres = |(from, (entry, _)): (Place, (Place, Place))| {
-        from.iter().zip(entry).map(|(from, to)| (from - to).powi(2)).sum::<f64>().sqrt()
-    };
-    let journey = tail.place.zip(job.places).map(metres).zip(speed).map_or(0.0, |(metres, speed)| metres / speed);
-    let begins = (tail.free_at.max(job.start.0) + journey).max(job.window.0);
-    begins - tail.free_at + job.work[worker].map_or(0.0, |work| work.seconds)
 }

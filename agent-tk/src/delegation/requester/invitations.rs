@@ -56,13 +56,21 @@ impl Desk {
         self.call(mission, invited.into_iter().map(awaited).collect(), false, batch, now)
     }
 
-    /// Calls again the agents that might have saved a new mission but did not answer, as under a burst they may not.
+    /// Calls the agents that might yet save a new mission: those that did not answer, as under a burst they may not,
+    /// and those that came online after an open call.
     pub fn recall(&mut self, mission: &mut Mission, batch: &mut Batch, now: Duration) -> bool {
         let would_reject = |it: &&Auction| !mission.status.accepted && !it.has_busy() && it.recalls < MAX_RECALLS;
         let Some(auction) = mission.auction.as_ref().filter(would_reject) else { return false };
         let might = |peer: &Peer| peer.is_online(now) && auction.lots.iter().any(|&lot| peer.may_do(mission, lot));
         let lagging = auction.lagging.iter().filter(|name| self.directory.peers.get(*name).is_some_and(might));
-        let lagging: BTreeMap<Name, bool> = lagging.map(|name| (name.clone(), true)).collect();
+        let is_new = |(name, peer): &(&Name, &Peer)| {
+            let in_team = peer.definitions.as_ref().is_some_and(|it| it.team == mission.head.team);
+            let answered = auction.bidders.contains_key(*name) || auction.declines.contains_key(*name);
+            in_team && !auction.asked.contains(*name) && !answered && might(peer)
+        };
+        let newcomers = self.directory.peers.iter().take_while(|_| !auction.addressed).filter(is_new);
+        let lagging: BTreeMap<Name, bool> =
+            lagging.chain(newcomers.map(|(name, _)| name)).map(|name| (name.clone(), true)).collect();
         if lagging.is_empty() {
             return false;
         }
