@@ -129,6 +129,27 @@ impl Knowledge {
         self.backend.query(pattern).await
     }
 
+    /// The facts that are sensors' readings, stale ones included, in the order of their subjects and relations.
+    ///
+    /// ```
+    /// use agent_tk::knowledge::{Change, Gauge, Statement};
+    /// use agent_tk::{FactKey, Knowledge};
+    ///
+    /// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+    /// let (knowledge, moisture) = (Knowledge::in_memory(), FactKey::new("soil", "moisture"));
+    /// knowledge.set(&FactKey::new("bed", "crop"), "kale").await?;
+    /// knowledge.apply(vec![Change::Measure(Statement::of(&moisture, 41), Gauge::new("%", None), None)]).await?;
+    /// let readings = knowledge.readings().await?;
+    /// assert_eq!(Vec::from_iter(readings.iter().filter_map(|fact| fact.key())), [moisture]);
+    /// # Ok::<(), agent_tk::Error>(()) }).unwrap();
+    /// ```
+    pub async fn readings(&self) -> Result<Vec<Fact>, Error> {
+        Ok(match &self.local {
+            Some(local) => local.read(Graph::readings).await,
+            None => self.query(&Pattern::default()).await?.into_iter().filter(|fact| fact.gauge.is_some()).collect(),
+        })
+    }
+
     /// The keys of all facts. A network may have too many to hold them whole at once.
     pub(crate) async fn keys(&self) -> Result<Vec<FactKey>, Error> {
         Ok(match &self.local {

@@ -40,6 +40,14 @@ impl Graph {
         facts
     }
 
+    /// The facts that have a gauge. It builds no other, since a network may have millions.
+    pub(super) fn readings(&self) -> Vec<Fact> {
+        let gauged = self.slots.iter().filter(|slot| slot.extra.as_ref().is_some_and(|extra| extra.reading.is_some()));
+        let mut facts: Vec<Fact> = gauged.filter_map(|slot| self.fact(Element(slot.id))).collect();
+        facts.sort_unstable_by(Fact::order);
+        facts
+    }
+
     /// The newest fact with the subject and relation of `statement`.
     pub(super) fn latest(&self, statement: &Statement) -> Option<Fact> {
         let relation = self.find(&format!("{PREFIX}{}", statement.relation))?;

@@ -5,6 +5,11 @@ use crate::tst::internal::NodeId;
 use crate::{Branch, LeafRecord, LeafState, MissionRecord, MissionState, Name};
 use std::{collections::BTreeSet, time::Duration};
 
+/// Seconds to the microsecond, so that JSON shows no arithmetic's noise.
+fn rounded(seconds: f64) -> f64 {
+    (seconds * 1e6).round() / 1e6
+}
+
 impl LotState {
     fn is_in_doubt(&self) -> bool {
         self.stage == Stage::Lost || self.holder.as_ref().is_some_and(|holder| !holder.doubts.is_empty())
@@ -57,7 +62,7 @@ impl Mission {
             leaves: Vec::new(),
             branches: Vec::new(),
             submitted_at: self.head.submitted.as_secs_f64(),
-            elapsed_s: self.age.at(now).as_secs_f64(),
+            elapsed_s: rounded(self.age.at(now).as_secs_f64()),
             tree: None,
         }
     }
@@ -104,9 +109,9 @@ impl Mission {
             label: tree[node].label.clone(),
             agent: lot.agent.clone().filter(|_| lot.ran || lot.holder.is_some() || self.dry_run),
             state,
-            start_s: trace.start,
-            end_s: trace.end,
-            planned_s: lot.planned,
+            start_s: trace.start.map(rounded),
+            end_s: trace.end.map(rounded),
+            planned_s: lot.planned.map(|span| span.map(rounded)),
             places: tree[node].motion().map(|motion| motion.points().to_vec()).unwrap_or_default(),
             progress: trace.progress.filter(|_| state == LeafState::Running),
             message: message.clone(),

@@ -1,1 +1,0 @@
-//! Data folders, the protocol, task files and the `agent-tk` crate.

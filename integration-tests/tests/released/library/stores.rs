@@ -1,0 +1,95 @@
+//! The data folders of a server and of `fleet.toml`, both killed in the middle of their work, and a backup of each.
+//!
+//! | Mission | Was |
+//! |---|---|
+//! | 11, 12, 13 | Succeeded, rejected and cancelled |
+//! | 14 | Running a `dose` on `garden`, which is not repeatable |
+//! | 15 | Queued behind it, with a second lot on `cart` |
+//! | 16 | A paused goal on `cart` |
+//!
+//! `spare` is drained and has done a plain requester's task. `garden` has a network, and readings with their history.
+
+use super::{json, text};
+use crate::{covers, sample};
+use agent_tk::knowledge::Period;
+use agent_tk::{Agent, FactKey, Host, Settings};
+use agent_tk_integration_tests::{BrokerKind, Site, programs};
+use serde_json::json;
+use std::process::Command;
+use std::time::Duration;
+
+fn id(mission: u32) -> String {
+    format!("00000000-0000-4000-8000-{mission:012}")
+}
+
+async fn site_with_folders() -> Site {
+    let site = Site::new(programs!(), BrokerKind::Embedded).await;
+    let folders = ["library/server", "library/fleet"].map(sample);
+    assert!(Command::new("cp").arg("-R").args(folders).arg(site.path(".")).status().unwrap().success());
+    site
+}
+
+async fn site_from_backups() -> Site {
+    let site = Site::new(programs!(), BrokerKind::Embedded).await;
+    for folder in ["server", "fleet"] {
+        Host::restore(site.path(folder), text(&format!("{folder}.backup")).as_bytes()).await.unwrap();
+    }
+    site
+}
+
+#[tokio::test]
+async fn ended_missions_are_whole() {
+    for site in [site_with_folders().await, site_from_backups().await] {
+        let mut settings = Settings::default();
+        settings.retention = Duration::from_secs(500 * 365 * 86_400);
+        let server = Agent::builder("agent-tk-delegation-server").requester_only().settings(settings);
+        let server = server.data_dir(site.path("server")).start(&site.broker()).await.unwrap();
+        for (mission, then) in (11..=13).zip(json("ended.json").as_array_mut().unwrap()) {
+            then.as_object_mut().unwrap().remove("success");
+            covers(&json!(server.status(&id(mission)).await.unwrap()), then);
+        }
+        // The same id with the same task runs nothing, and with another task is refused.
+        let again = |name| agent_tk::Delegation::new(json!({"name": name})).unwrap().id(id(12).parse().unwrap());
+        assert!(server.submit(again("juggle")).await.unwrap().ended);
+        assert!(server.submit(again("noop")).await.unwrap_err().to_string().contains("another task"));
+    }
+}
+
+#[tokio::test]
+async fn knowledge_is_whole() {
+    for site in [site_with_folders().await, site_from_backups().await] {
+        let exported = site.cli(&["kb", "export", "--data-dir", "fleet", "--agent", "garden"]).await;
+        assert_eq!(exported.stdout, text("garden.scs"));
+        let host = Host::open(site.path("fleet")).unwrap();
+        let cart = host.stored_knowledge(&"cart".parse().unwrap()).await.unwrap();
+        assert_eq!(cart.value(&FactKey::new("cart", "job")).await.unwrap(), Some("done".into()));
+        let garden = host.stored_knowledge(&"garden".parse().unwrap()).await.unwrap();
+        let soil = FactKey::new("soil", "moisture");
+        covers(&json!(garden.get(&soil).await.unwrap().unwrap().gauge), &json!({"unit": "%", "room": "bed"}));
+        let history = json!([{"at": 1_798_264_800, "value": 41}, {"value": 39}, {"value": 33}]);
+        covers(&json!(garden.history(&soil).await.unwrap()), &history);
+        let hours = json!([{"at": 1_798_264_800, "min": 39, "mean": 40, "max": 41, "count": 2}, {"count": 1}]);
+        covers(&json!(garden.summaries(&soil, Period::Hour).await.unwrap()), &hours);
+        covers(&json!(garden.summaries(&soil, Period::Day).await.unwrap()), &json!([{"min": 33, "count": 3}]));
+    }
+}
+
+#[tokio::test]
+async fn open_missions_go_on_and_nothing_runs_twice() {
+    let site = site_with_folders().await;
+    site.write("go", "");
+    let _server = site.server(&[]).await;
+    let _fleet = site.fleet("fleet", &text("fleet.toml")).await;
+    let agents = json!([{"name": "cart", "drained": false}, {"name": "garden"}, {"name": "spare", "drained": true}]);
+    covers(&site.ask("agents", json!({})).await["agents"], &agents);
+
+    site.reaches(&id(14), "in_doubt").await;
+    site.call("resolve", json!({"id": id(14), "outcome": "done"})).await;
+    site.reaches(&id(16), "paused").await;
+    site.call("resume", json!({"id": id(16)})).await;
+    for (mission, leaves) in [(14, 1), (15, 2), (16, 4)] {
+        let record = site.reaches(&id(mission), "succeeded").await;
+        covers(&record["leaves"], &json!(vec![json!({"state": "succeeded"}); leaves]));
+    }
+    assert_eq!(site.lines("ran"), [id(15)]);
+}
