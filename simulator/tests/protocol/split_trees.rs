@@ -160,3 +160,14 @@ fn a_later_part_that_is_overdue_does_not_keep_an_earlier_one_from_its_new_agent(
     says(&site.reaches(record.id, Failed).message, &["\"late\"", "could not start before its deadline"]);
     assert_eq!(site.order(), ["first", "first"]);
 }
+
+#[test]
+fn a_decline_of_a_split_mission_is_true_of_all_of_it() {
+    let mut site = Site::new(&(workers(&["a", "b"]) + &vehicle("v", 0.0, "")));
+    let mut reason = |second: &str| {
+        let parts = [job("work", "x", 0.1).execunit("/a"), job("work", "y", 0.1).execunit(second)];
+        site.finish(tst::seq(parts)).declines.pop().unwrap().reason
+    };
+    assert_eq!(reason("*"), "has no action work");
+    assert_eq!(reason("/b"), "is not among the agents to which the task's parts are pinned");
+}

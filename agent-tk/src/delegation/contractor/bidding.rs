@@ -13,6 +13,7 @@ use std::collections::BTreeSet;
 use std::{cmp::Reverse, sync::Arc, time::Duration};
 use uuid::Uuid;
 
+const PINNED: &str = "to which the task is pinned";
 /// The most calls that are estimated off the event loop at once.
 const MAX_APPRAISALS: usize = 8;
 /// A requester's tree may be larger than the task as submitted: it spells out ids and inherited limits.
@@ -221,7 +222,15 @@ impl Appraiser {
             })
             .collect();
         if bid.lots.iter().all(|lot| !lot.refusal.is_empty()) {
-            return Err(bid.lots.first().map_or_else(String::new, |lot| lot.refusal.clone()).into());
+            // What it lacks for a lot that it might have had says more than that another lot is somebody else's.
+            let (pinned, unable): (BTreeSet<_>, BTreeSet<_>) =
+                bid.lots.iter().map(|lot| lot.refusal.as_str()).partition(|reason| reason.ends_with(PINNED));
+            let reason = match bid.lots.iter().find(|lot| unable.contains(lot.refusal.as_str())) {
+                Some(lot) => &lot.refusal,
+                None if pinned.len() > 1 => "is not among the agents to which the task's parts are pinned",
+                None => pinned.first().copied().unwrap_or_default(),
+            };
+            return Err(reason.to_owned().into());
         }
         bid.free_in = free_in.as_secs_f64();
         bid.travel = self.estimator.platforms.travel().map(|travel| wire::Travel {
@@ -246,9 +255,7 @@ impl Appraiser {
         facts: &BTreeSet<crate::FactKey>,
     ) -> Result<(), String> {
         match binding {
-            Binding::Pinned(agent) if **agent != *self.me => {
-                Err(format!("is not {agent}, to which the task is pinned"))
-            }
+            Binding::Pinned(agent) if **agent != *self.me => Err(format!("is not {agent}, {PINNED}")),
             _ => self
                 .estimator
                 .admit(tree, path, facts)
