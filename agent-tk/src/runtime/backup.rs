@@ -50,7 +50,9 @@ pub(super) fn read(input: impl BufRead) -> Result<Vec<Write>, Error> {
         if text.is_empty() {
             continue;
         }
-        match serde_json::from_str(text).map_err(|cause| wrong(format!("not part of an agent-tk backup: {cause}")))? {
+        let foreign =
+            |it: serde_json::Error| wrong(format!("not part of an agent-tk backup, from column {}", it.column()));
+        match serde_json::from_str(text).map_err(foreign)? {
             _ if ended => return Err(wrong("it comes after the backup's end".into())),
             Line::AgentTkBackup(FORMAT) if !started => started = true,
             Line::AgentTkBackup(format) if !started => {
