@@ -1,0 +1,2 @@
+type: temperature_anomaly
+data: {temperature: 28, location: office}
