@@ -70,7 +70,7 @@ enum Command {
         #[arg(long)]
         rdf: bool,
     },
-    /// Add what `export` wrote
+    /// Add the SCs that `export` wrote
     Import {
         /// The file; - is stdin
         #[arg(default_value = "-")]

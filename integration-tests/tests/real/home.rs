@@ -133,6 +133,8 @@ async fn a_dry_run_needs_no_broker() {
     site.cli(&council).await.expect(1, &["a council needs a model"]);
     let record = site.cli(&[&council[..], &["--llm", &endpoint.url]].concat()).await.expect(0, &[]).json();
     assert_eq!((&record["executed_functions"][0]["status"], endpoint.asked().len()), (&json!("dry_run"), 4));
+    site.cli(&["say", "--home", "lost.toml", "hello"]).await.expect(2, &["--home or AGENT_TK_HOME"]);
+    site.cli(&["home", "experiment", "office", "co2", "air it", "--duration", "36h"]).await.expect(2, &["whole days"]);
     site.write("plain.toml", "[[agent]]\nname = 'a'");
     site.cli(&["say", "--home", "plain.toml", "--dry-run", "hello"])
         .await

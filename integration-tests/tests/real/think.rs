@@ -15,6 +15,8 @@ async fn each_action_is_a_line_and_timers_take_no_time() {
     );
     let outcome = site.cli(&["think", "--rules", "rules.chk", "--goal", "g {}", "--json"]).await.expect(0, &[]);
     assert_eq!(outcome.stdout, "{\"do\":\"show\",\"props\":{\"value\":2,\"all\":[0.5,\"a b\",true]}}\n");
+    let dumped = site.cli(&["think", "--rules", "rules.chk", "--goal", "g {}", "--dump", "rdf"]).await;
+    assert_eq!(dumped.expect(0, &["show {value 2"]).stdout, "");
     let outcome = site.cli(&["think", "--rules", &example("watering.chk"), "--trace", "--why", "15"]).await;
     let outcome = outcome.expect(0, &["the rule on line 9 fires on `start {}`", "the rule on line 15 fired 2 times"]);
     assert_eq!(outcome.stdout, "water {bed north; litres 4}\nwater {bed south; litres 0.5}\n");

@@ -85,7 +85,9 @@ impl Home {
             }
         }
         for Watch { quantity, above, below, .. } in &self.watches {
-            if above.or(*below).is_none() || above.zip(*below).is_some_and(|(above, below)| below >= above) {
+            if [above, below].into_iter().flatten().any(|bound| !bound.is_finite()) {
+                return Err(format!("the watch on `{quantity}` has a bound that is not a finite number"));
+            } else if above.or(*below).is_none() || above.zip(*below).is_some_and(|(above, below)| below >= above) {
                 return Err(format!(
                     "the watch on `{quantity}` needs `above`, `below`, or both with `below` the lower"
                 ));

@@ -44,6 +44,12 @@ enum Call {
     Experiment { text: String, sensor: String, quantity: String, days: u32 },
 }
 
+impl std::fmt::Debug for House {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "House of {}", self.name)
+    }
+}
+
 impl House {
     /// A house that delegates nothing, and reports what it would ask of the agent `name`. Its records, timers and
     /// to-dos go to `knowledge`, and its models are asked as usual.

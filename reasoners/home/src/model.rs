@@ -54,6 +54,16 @@ impl Model {
                 "model `{name}`: `retries` is at most {MAX_RETRIES}, and `timeout` above 0 and at most 10m"
             ));
         }
+        // A key that was pasted here would be quoted in the log and in councils' records.
+        if entry
+            .key_env
+            .as_ref()
+            .is_some_and(|it| it.is_empty() || it.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_'))
+        {
+            return Err(format!(
+                "model `{name}`: `key_env` is the name of an environment variable, not the key itself"
+            ));
+        }
         Ok(Self { name, entry, endpoint })
     }
 

@@ -33,7 +33,7 @@ fn a_task_follows_its_goals_through_timers_lists_and_subtasks() {
                  over {} => x {@do fail; reason \"too late\"}";
     let mut engine = engine(rules, seeded(0));
     let task = engine.start(Chunk::new("job")).unwrap();
-    assert_eq!(settle(&mut engine).0, [format!("Ended({task:?}, Err(\"too late\"))")]);
+    assert_eq!(settle(&mut engine).0, [format!("Ended {{ task: {task:?}, outcome: Err(\"too late\") }}")]);
 }
 
 #[test]
@@ -101,7 +101,8 @@ fn tasks_that_never_end_do_not_pile_up() {
     assert!((1..10_000).all(|_| start().1.is_empty()));
     let said = start().1;
     assert!(
-        said[0].contains("limit of 10000 open tasks") && said[2].starts_with(&format!("Ended({first:?}, Err")),
+        said[0].contains("limit of 10000 open tasks")
+            && said[2].starts_with(&format!("Ended {{ task: {first:?}, outcome: Err")),
         "{said:?}"
     );
 }

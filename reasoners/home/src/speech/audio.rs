@@ -30,10 +30,9 @@ impl Stream {
                     std::iter::from_fn(move || input.read_exact(&mut pair).ok().map(|()| i16::from_le_bytes(pair)));
                 Self { rate, samples: Box::new(samples) }
             }
-            None => Self::of(
-                WavReader::new(input)
-                    .map_err(|cause| SpeechError(format!("not a WAV of PCM or float samples: {cause}")))?,
-            ),
+            None => WavReader::new(input).and_then(Self::of).map_err(|cause| {
+                SpeechError(format!("not a WAV that can be read ({cause}); save it as 16-bit PCM, or give raw samples"))
+            })?,
         };
         match stream.rate {
             8000..=192_000 => Ok(stream),
@@ -41,10 +40,11 @@ impl Stream {
         }
     }
 
-    fn of(wav: WavReader<impl Read + Send + 'static>) -> Self {
+    fn of(wav: WavReader<impl Read + Send + 'static>) -> hound::Result<Self> {
         let WavSpec { channels, sample_rate: rate, bits_per_sample, sample_format } = wav.spec();
         let scale = 2f32.powi(16 - i32::from(bits_per_sample));
         let mut all: Box<dyn Iterator<Item = f32> + Send> = match sample_format {
+            SampleFormat::Float if bits_per_sample != 32 => return Err(hound::Error::Unsupported),
             SampleFormat::Float => Box::new(wav.into_samples::<f32>().map_while(Result::ok).map(|it| it * 32768.0)),
             SampleFormat::Int => {
                 Box::new(wav.into_samples::<i32>().map_while(Result::ok).map(move |it| it as f32 * scale))
@@ -53,7 +53,7 @@ impl Stream {
         let mixed = move || {
             (0..channels.max(1)).map(|_| all.next()).sum::<Option<f32>>().map(|sum| (sum / f32::from(channels)) as i16)
         };
-        Self { rate, samples: Box::new(std::iter::from_fn(mixed)) }
+        Ok(Self { rate, samples: Box::new(std::iter::from_fn(mixed)) })
     }
 }
 

@@ -18,6 +18,12 @@ fn a_mistake_names_its_cause() {
         ("max = 28", "max = nan", "are finite"),
         ("times = 6", "times = 0", "a `rate` is 1 to 1000"),
         ("above = 27", "", "needs `above`, `below`"),
+        ("above = 27", "above = nan", "not a finite number"),
+        (
+            "# [agent.home.speech]",
+            "[[agent.home.model]]\nname = 'm'\nurl = 'http://m'\nkey_env = 'sk-1'",
+            "not the key itself",
+        ),
         ("name = \"thrift\"", "name = 'thrift'\nmodel = 'big'", "there is no model `big`"),
         ("quiet_hours", "notify = 'kitchen-light'\nquiet_hours", "with the parameter `text`"),
         ("# [agent.home.speech]", "[[agent.home.model]]\nname = 'm'\nurl = 'localhost:8080'", "its URL is such as"),

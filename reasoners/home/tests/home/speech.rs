@@ -48,6 +48,18 @@ fn any_pcm_wav_is_the_same_sound() {
     let mut endless = mono.to_wav().unwrap();
     endless[40..44].copy_from_slice(&0x8000_0000u32.to_le_bytes());
     assert_eq!(Audio::read(Cursor::new(endless), None).unwrap(), mono);
+    let mut doubles = Cursor::new(Vec::new());
+    let spec = hound::WavSpec {
+        channels: 3,
+        sample_rate: 8000,
+        bits_per_sample: 32,
+        sample_format: hound::SampleFormat::Float,
+    };
+    hound::WavWriter::new(&mut doubles, spec).unwrap().finalize().unwrap();
+    let mut doubles = doubles.into_inner();
+    // The bytes a second and a frame, and the bits of a sample's container and of its value.
+    [29, 30, 32, 34, 38].into_iter().zip([0xee, 0x02, 24, 64, 64]).for_each(|(at, byte)| doubles[at] = byte);
+    assert!(Audio::read(Cursor::new(doubles), None).unwrap_err().to_string().contains("not supported"));
     assert!(Audio::read(Cursor::new("ID3 and so on"), None).unwrap_err().to_string().starts_with("not a WAV"));
 }
 
