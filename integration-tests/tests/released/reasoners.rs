@@ -4,7 +4,8 @@
 //! before. A call with `"repeat": true` is made until its reply is as it was.
 
 #[path = "0.1/reasoners/program.rs"]
-#[allow(dead_code)]
+#[allow(dead_code, deprecated, clippy::all)]
+#[rustfmt::skip]
 mod program;
 #[path = "../../../reasoners/home/tests/home/scripted.rs"]
 #[allow(dead_code)]
@@ -215,6 +216,9 @@ async fn rules_facts_events_and_sound_are_read() {
     let values = |lines: &str| lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
     covers(&values(&think(&["--json"]).await), &values(&text("thought.jsonl")));
     assert_eq!(think(&["--dump", "rdf"]).await, text("thought.nq"));
+    let rules = json!({"success": true, "kind": "rules", "rules": 6, "facts": 0, "tasks": [], "warnings": []});
+    covers(&site.cli(&["check", "pupil.chk", "--json"]).await.json(), &rules);
+    covers(&site.cli(&["check", "language.scs", "--json"]).await.json(), &json!({"success": true, "kind": "scs"}));
 
     let council =
         ["council", "--home", "fleet.toml", "--event", "event.yaml", "--dry-run", "--json", "--llm", &model.url];
