@@ -27,7 +27,7 @@ pub(crate) struct Options {
     room: Option<String>,
     /// How long to wait for more agents after the first has answered
     #[arg(long, value_name = "DURATION", default_value = "500ms", value_parser = time::parse_duration)]
-    wait: Duration,
+    gather: Duration,
     /// Print CSV
     #[arg(long, conflicts_with = "json")]
     csv: bool,
@@ -121,7 +121,7 @@ async fn ask(options: &Options, mut query: Query) -> anyhow::Result<Vec<(String,
     let topic = options.agent.as_ref().map_or(TOPIC.into(), |agent| format!("{TOPIC}/{agent}"));
     let mut replies = caller.call(topic, serde_json::to_vec(&query)?)?;
     let (started, mut answered, mut found) = (Instant::now(), false, Vec::new());
-    let mut deadline = started + PATIENCE.max(options.wait);
+    let mut deadline = started + PATIENCE.max(options.gather);
     while let Some(message) = replies.next_by(deadline).await {
         let Ok(reply) = serde_json::from_slice::<Reply>(&message) else { continue };
         anyhow::ensure!(reply.success, "{}: {}", output::plain(&reply.agent), output::plain(&reply.message));
@@ -131,7 +131,7 @@ async fn ask(options: &Options, mut query: Query) -> anyhow::Result<Vec<(String,
             break;
         } else if !found.is_empty() {
             // An agent with nothing to say is quick, and says nothing of how long the others need.
-            deadline = deadline.min(Instant::now() + options.wait);
+            deadline = deadline.min(Instant::now() + options.gather);
         }
     }
     anyhow::ensure!(
@@ -156,7 +156,9 @@ fn print_json(found: &[(String, Reading)]) {
         reading["agent"] = agent.as_str().into();
         reading
     };
-    output::json(&json!({"success": true, "readings": found.iter().map(with_agent).collect::<Vec<_>>()}));
+    output::json(
+        &json!({"success": true, "message": "", "readings": found.iter().map(with_agent).collect::<Vec<_>>()}),
+    );
 }
 
 fn print_csv(values: &[&str], rows: impl Iterator<Item = Vec<Value>>) -> anyhow::Result<()> {

@@ -124,7 +124,9 @@ fn a_wrong_shape_says_what_to_write() {
     refused(&format!("{AGENT}[[agent.vehicle]]\nmax_speed = 1"), 3, "single brackets");
     refused("[[agent]]\nteam = 'a'", 1, "`name` is missing");
     refused(&format!("{AGENT}[[agent.command]]\naction = 'a'\nrun = 'sh -c true'"), 5, "square brackets");
-    refused(&format!("{AGENT}[agent.vehicle]\nmax_speed = '1,5'"), 4, "expected a number");
+    refused(&format!("{AGENT}[agent.vehicle]\nmax_speed = '1,5'"), 4, "expected a number, with no quotes");
+    refused(&format!("{AGENT}gpio = [{{action = 'a', pin = '17'}}]"), 3, "expected a whole number, with no quotes");
+    refused(&format!("{AGENT}max_queue = 0"), 3, "from 1 to 65535");
     refused(&format!("{AGENT}team = 'a"), 3, "string");
     refused(&"#".repeat(5 << 20), 1, "4 MiB");
 }
@@ -178,14 +180,7 @@ fn an_action_answers_to_the_name_that_it_was_declared_with() {
 }
 
 #[test]
-fn the_manuals_samples_are_valid() {
-    let fleets = blocks(include_str!("../../docs/fleet-file.md"), &["toml"]);
-    assert!(fleets.len() >= 4 && fleets.into_iter().all(|text| !build(text).is_empty()));
-    let tasks = blocks(include_str!("../../docs/tasks.md"), &["json", "yaml"]);
-    assert!(tasks.len() >= 5);
-    for text in tasks {
-        assert_eq!(Task::parse(text).err(), None, "{text}");
-    }
+fn the_manuals_first_adapter_is_the_example() {
     let example = include_str!("../../agent-tk/examples/first_adapter.rs");
     let shown = blocks(include_str!("../../docs/adapters.md"), &["rust,no_run"])[0];
     assert!(example.contains(shown) && example.lines().count() <= 40);

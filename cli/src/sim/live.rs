@@ -21,8 +21,8 @@ const ASSEMBLY: Duration = Duration::from_secs(60);
 const PATIENCE: Duration = Duration::from_secs(15);
 
 pub(super) async fn run(mut scenario: Scenario, options: &Options, bar: &ProgressBar) -> anyhow::Result<Report> {
-    let (broker, speed) = (options.connection.broker()?, options.speed.unwrap_or(1.0));
-    scenario.speed_up(speed);
+    let (broker, time_scale) = (options.connection.broker()?, options.time_scale.unwrap_or(1.0));
+    scenario.speed_up(time_scale);
     let cast = scenario.cast(options.seed)?;
     let (mut tally, host) = (Tally::new(&scenario, options.seed, &cast)?, Host::temporary()?);
     let (client, server) = find_server(&broker, &scenario).await?;
@@ -33,7 +33,7 @@ pub(super) async fn run(mut scenario: Scenario, options: &Options, bar: &Progres
     let played = async {
         assemble(&client, &agents).await?;
         eprintln!("{} agents are live on {broker}; interrupt to end the run early", agents.len());
-        play(&scenario, (options.seed, speed), &Arc::new(client), &agents, &mut tally, bar).await
+        play(&scenario, (options.seed, time_scale), &Arc::new(client), &agents, &mut tally, bar).await
     };
     let ended = played.await;
     agents.iter().for_each(|agent| tally.travelled(agent.name(), agent.state().get().odometer));
@@ -81,7 +81,7 @@ async fn assemble(client: &Client, agents: &[Agent]) -> anyhow::Result<()> {
 /// Returns the scenario's time at its end.
 async fn play(
     scenario: &Scenario,
-    (seed, speed): (u64, f64),
+    (seed, time_scale): (u64, f64),
     client: &Arc<Client>,
     agents: &[Agent],
     tally: &mut Tally,
@@ -92,26 +92,26 @@ async fn play(
         (scenario.arrivals(seed), JoinSet::new(), tokio::time::interval(scenario.frame()));
     frames.set_missed_tick_behavior(MissedTickBehavior::Skip);
     let (began, mut arrival) = (Instant::now(), arrivals.next().transpose()?);
-    let now = || (began.elapsed().as_secs_f64() * speed).min(scenario.duration.as_secs_f64());
+    let now = || (began.elapsed().as_secs_f64() * time_scale).min(scenario.duration.as_secs_f64());
     let mut seen: Vec<_> = agents.iter().map(|agent| agent.state().get().position.map(|at| (0.0, at))).collect();
     loop {
         let next = arrival.as_ref().map_or(scenario.duration, |(time, _)| *time);
         tokio::select! {
             () = &mut interrupted => return Ok(now()),
-            () = tokio::time::sleep_until(began + next.div_f64(speed)) => {
+            () = tokio::time::sleep_until(began + next.div_f64(time_scale)) => {
                 let (Some((_, task)), id) = (arrival.take(), Uuid::new_v4()) else { return Ok(next.as_secs_f64()) };
                 tally.submitted(now(), id, &task);
                 calls.spawn(submit(client.clone(), id, task));
                 arrival = arrivals.next().transpose()?;
             }
             Some(Ok((id, reply))) = calls.join_next() => match serde_json::from_value::<MissionRecord>(reply.clone()) {
-                Ok(record) if record.id == id && record.ended => tally.told(now(), &record, speed),
+                Ok(record) if record.id == id && record.ended => tally.told(now(), &record, time_scale),
                 Ok(record) if record.id == id => {}
                 _ => tally.refused(id, reply["message"].as_str().unwrap_or_default()),
             },
             event = events.next() => {
                 let record = serde_json::from_slice(&event.context("the connection has closed")?.payload);
-                record.into_iter().for_each(|record| tally.told(now(), &record, speed));
+                record.into_iter().for_each(|record| tally.told(now(), &record, time_scale));
             }
             _ = frames.tick() => {
                 bar.set_position((now() * 1e6) as u64);

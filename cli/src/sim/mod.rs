@@ -38,8 +38,8 @@ pub(crate) struct Options {
     #[arg(long, conflicts_with = "broker")]
     faults: bool,
     /// How many times faster than real time a live run goes
-    #[arg(long, value_name = "FACTOR", requires = "broker", value_parser = parse_speed)]
-    speed: Option<f64>,
+    #[arg(long, value_name = "FACTOR", requires = "broker", value_parser = parse_time_scale)]
+    time_scale: Option<f64>,
     /// Scales the planner's work: 0 takes the first plan that fits, and 10 searches ten times as long
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0, value_parser = parse_effort)]
     effort: f64,
@@ -51,7 +51,7 @@ pub(crate) struct Options {
     report: Option<PathBuf>,
     /// Write the figures, one row for each seed
     #[arg(long, value_name = "FILE.csv")]
-    csv: Option<PathBuf>,
+    seeds_csv: Option<PathBuf>,
     /// Write each agent's figures, one row for each agent and seed
     #[arg(long, value_name = "FILE.csv")]
     agents_csv: Option<PathBuf>,
@@ -63,7 +63,7 @@ pub(crate) struct Options {
     fleet: Option<PathBuf>,
     /// The task or goal to try on it
     #[arg(long, value_name = "FILE", requires = "fleet", help_heading = "One mission",
-        conflicts_with_all = ["scenario", "config", "duration", "seeds", "faults", "broker", "report", "csv", "agents_csv"])]
+        conflicts_with_all = ["scenario", "config", "duration", "seeds", "faults", "broker", "report", "seeds_csv", "agents_csv"])]
     mission: Option<PathBuf>,
     /// Write each agent's route to this GeoJSON file
     #[arg(long, value_name = "FILE", requires = "mission", help_heading = "One mission")]
@@ -78,8 +78,8 @@ impl Options {
     }
 }
 
-fn parse_speed(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|speed| (0.01..=1000.0).contains(speed)).ok_or("it is a number from 0.01 to 1000")
+fn parse_time_scale(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|factor| (0.01..=1000.0).contains(factor)).ok_or("it is a number from 0.01 to 1000")
 }
 
 pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {

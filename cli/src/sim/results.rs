@@ -14,7 +14,8 @@ const MAX_LISTED: usize = 20;
 /// Refuses before the run, not after it, a file that has no folder to go to.
 pub(super) fn check_folders(options: &Options) -> Result<(), Error> {
     let lacks_folder = |path: &&Path| path.is_dir() || path.parent().is_some_and(|it| it != "" && !it.is_dir());
-    let mut paths = [&options.report, &options.csv, &options.agents_csv].into_iter().filter_map(|it| it.as_deref());
+    let mut paths =
+        [&options.report, &options.seeds_csv, &options.agents_csv].into_iter().filter_map(|it| it.as_deref());
     paths.find(lacks_folder).map_or(Ok(()), |path| {
         Err(Error::Setup(format!("cannot write {}: name a file in a folder that exists", path.display())))
     })
@@ -56,7 +57,7 @@ pub(super) fn give(reports: &[Report], options: &Options) -> anyhow::Result<()> 
             options.path().and_then(Path::file_stem).map_or("Default scenario".into(), |it| it.to_string_lossy());
         write(path, first.page(&title, &means))?;
     }
-    if let Some(path) = &options.csv {
+    if let Some(path) = &options.seeds_csv {
         let names = first.figures();
         let header: Vec<&str> = ["seed"].into_iter().chain(names.iter().map(|(name, _)| name.as_str())).collect();
         let cell = |value: f64| if value.fract() == 0.0 { json!(value as u64) } else { json!(value) };

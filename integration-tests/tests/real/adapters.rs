@@ -21,6 +21,19 @@ async fn grandchild_ends(site: &Site) {
 }
 
 #[tokio::test]
+async fn a_command_gets_none_of_the_agents_secrets() {
+    let site = crate::site().await;
+    let _server = site.server(&WINDOW).await;
+    let mut run = site.fleet_command("a", &format!("[[agent]]\nname = 'a'\n{}", command("look", "env > seen", "")));
+    let secrets = ["AGENT_TK_LLM_KEY", "AGENT_TK_HTTP_TOKEN", "AGENT_TK_HTTP_READ_TOKEN"].map(|name| (name, "hush"));
+    let _agent = Process::spawn(run.envs(secrets).env("GARDEN", "north"));
+    site.online(&["a"]).await;
+    site.finish(json!({"name": "look"})).await;
+    let seen = site.lines("seen").join("\n");
+    assert!(seen.contains("GARDEN=north") && !seen.contains("hush"));
+}
+
+#[tokio::test]
 async fn a_command_gets_its_params_as_data_and_a_key_for_each_round() {
     let (site, _server, _agent) = agent_with(&[command("echo", "cat > params; note $AGENT_TK_KEY", "")]).await;
     let params = json!({"text": "$(touch oops); 'é'\n"});

@@ -12,7 +12,8 @@ async fn a_recording_becomes_history_that_outlives_a_restart_and_is_exported() {
         "log.csv",
         "Time;Air (°C)\n01.03.2026 08:00;-2,5\n01.03.2026 08:30;NA\n01.03.2026 08:45;4,5\n02.03.2026 09:00;7\n",
     );
-    let sensor = "{name = 'shed', kind = 'replay', file = 'log.csv', speed = inf, keep_times = true, room = '=1+1'}";
+    let sensor =
+        "{name = 'shed', kind = 'replay', file = 'log.csv', time_scale = inf, keep_times = true, room = '=1+1'}";
     let mut fleet = site.fleet("shed", &format!("[[agent]]\nname = 'a'\nsensor = [{sensor}]")).await;
     fleet.logs("played all 4 rows").await;
     fleet.terminate().await.expect(0, &[]);

@@ -11,11 +11,14 @@ const SMALL: &str = "scale: 1\nuavs_count_base: 3\n";
 async fn a_scenario_gives_the_same_figures_as_json_csv_and_a_page() {
     let site = crate::site().await;
     site.write("small.yaml", format!("{SMALL}mqtt_port: 1883"));
-    let files = ["--csv", "seeds.csv", "--agents-csv", "agents.csv", "--report", "page.html"];
+    let files = ["--seeds-csv", "seeds.csv", "--agents-csv", "agents.csv", "--report", "page.html"];
     let arguments = [&["sim", "small.yaml", "--duration", "2m", "--seeds", "2", "--json"], &files[..]].concat();
     let all = site.cli(&arguments).await.expect(0, &["small.yaml:3: `mqtt_port` has no effect"]).json();
     let second = site.cli(&["sim", "small.yaml", "--duration", "2m", "--seed", "1", "--json"]).await.json();
     assert_eq!(all["runs"][1], second);
+    let one =
+        site.cli(&["sim", "small.yaml", "--duration", "2m", "--seed", "1", "--seeds", "1", "--json"]).await.json();
+    assert_eq!(one["runs"], json!([second]));
     let rows = site.lines("seeds.csv");
     assert!(rows[0].starts_with("seed,submitted,succeeded,"));
     assert!(rows[2].starts_with(&format!("1,13,{},", second["missions"]["succeeded"])), "{rows:?}");
@@ -41,7 +44,7 @@ async fn a_live_run_publishes_positions_and_takes_outside_work(site: Site) {
         format!("{SMALL}framerate: 10\ninitial_tasks: 2\nscan_tasks_weight: 0\noperator_new_task_duration: 10days"),
     );
     let (broker, mut listener) = (site.broker().to_string(), Listener::on(&site.broker(), &["matks/positions"]).await);
-    let arguments = ["sim", "live.yaml", "--broker", &broker, "--speed", "100", "--duration", "1day", "--json"];
+    let arguments = ["sim", "live.yaml", "--broker", &broker, "--time-scale", "100", "--duration", "1day", "--json"];
     let mut live = Process::spawn(&mut site.cli_command(&arguments));
     live.logs("3 agents are live").await;
     let waypoint = json!({"latitude": 57.765, "longitude": 16.69});

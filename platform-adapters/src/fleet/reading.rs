@@ -87,6 +87,7 @@ pub(super) fn parse<'a, 'text, T: DeserializeOwned>(
         return Err(FleetError { mistakes: mistakes.found });
     }
     let read = DeTable::parse(text).and_then(|mut table| {
+        table.get_mut().iter_mut().for_each(|(_, value)| dates_to_text(value.get_mut()));
         fold_keys(table.get_mut(), &mut mistakes);
         let sections = reasoner::lift(table.get_mut(), reasoners);
         Ok((T::deserialize(toml::de::Deserializer::from(table))?, sections))
@@ -105,7 +106,7 @@ fn fold_keys(table: &mut DeTable<'_>, mistakes: &mut Mistakes<'_>) {
         let (span, folded) = (key.span(), key.get_ref().to_lowercase().replace('-', "_"));
         match value.get_mut() {
             DeValue::String(word) if WORDS.contains(&folded.as_str()) => *word = word.to_lowercase().into(),
-            free if FREE_TABLES.contains(&folded.as_str()) => dates_to_text(free),
+            _ if FREE_TABLES.contains(&folded.as_str()) => {}
             other => fold_value(other, mistakes),
         }
         // Merging `[[agent]]` with `[[Agent]]` would be a guess: TOML gives `[agent.vehicle]` to the last of the former.
@@ -161,6 +162,20 @@ pub(super) fn reword(message: &str, reasoners: &[Reasoner]) -> String {
         (["invalid", "type:"], _) if message.ends_with("map, expected f64") => {
             "expected a number, found a table; `[agent.vehicle]` is one table, in single brackets".into()
         }
-        _ => message.trim().replace("expected f64", "expected a number"),
+        _ => plain_numbers(message.trim()),
     }
+}
+
+/// serde names the Rust type of a number.
+fn plain_numbers(message: &str) -> String {
+    let Some((found, wanted)) = message.rsplit_once(", expected ") else { return message.into() };
+    let wanted = match wanted {
+        "f64" => "a number",
+        "i64" => "a whole number",
+        "u8" => "a whole number from 0 to 255",
+        "u32" => "a whole number from 0",
+        "a nonzero u16" => "a whole number from 1 to 65535",
+        _ => return message.into(),
+    };
+    format!("{found}, expected {wanted}{}", if found.contains("string") { ", with no quotes" } else { "" })
 }

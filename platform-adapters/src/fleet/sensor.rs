@@ -54,7 +54,7 @@ pub(super) struct SensorEntry {
     /// For a recording: the CSV file.
     file: Option<PathBuf>,
     /// For a recording: recorded seconds in one real second.
-    speed: Option<f64>,
+    time_scale: Option<f64>,
     /// For a recording: start again at the end.
     repeat: Option<bool>,
     /// For a recording: give readings the file's times.
@@ -130,7 +130,7 @@ impl SensorEntry {
             ($($key:ident)*) => { [$((stringify!($key), self.$key.is_some())),*] };
         }
         let given = given!(interval bus address port baud readings topic broker availability stale_after
-            file speed repeat keep_times time_column time_format decimal only);
+            file time_scale repeat keep_times time_column time_format decimal only);
         let odd = given.into_iter().find(|(key, is_given)| *is_given && !keys.contains(key));
         odd.map_or(Ok(()), |(odd, _)| Err(format!("the kind {} has no `{odd}`; it has {}", self.kind, keys.join(", "))))
     }
@@ -194,7 +194,7 @@ impl SensorEntry {
         self.takes(&[
             "file",
             "readings",
-            "speed",
+            "time_scale",
             "repeat",
             "keep_times",
             "time_column",
@@ -219,7 +219,7 @@ impl SensorEntry {
             Recording::open(&folder.join(file), &layout).map_err(|cause| format!("{}: {cause}", file.display()))?;
         readings.iter().enumerate().for_each(|(column, it)| recording.rename(column, &it.name, it.unit.as_deref()));
         let mut replay = Replay::new(self.name.get_ref(), recording);
-        (replay.speed, replay.room) = (self.speed.unwrap_or(replay.speed), self.room.clone());
+        (replay.time_scale, replay.room) = (self.time_scale.unwrap_or(replay.time_scale), self.room.clone());
         (replay.repeat, replay.keep_times) = (self.repeat.unwrap_or_default(), self.keep_times.unwrap_or_default());
         replay.check().map(|()| replay)
     }

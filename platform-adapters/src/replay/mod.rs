@@ -7,7 +7,7 @@
 //! let recording = Recording::parse(csv, &Layout::default())?;
 //! assert_eq!(recording.columns()[0].values, [20.5, 21.0]);
 //! let mut office = Replay::new("office", recording);
-//! office.speed = 3600.0;
+//! office.time_scale = 3600.0;
 //! # Ok::<(), agent_tk_platform_adapters::replay::RecordingError>(())
 //! ```
 
@@ -27,7 +27,7 @@ use tokio::time::Instant;
 #[non_exhaustive]
 pub struct Replay {
     /// Recorded seconds in one real second. Infinity is as fast as possible.
-    pub speed: f64,
+    pub time_scale: f64,
     /// Whether it starts again at the end. Otherwise the readings keep their last values.
     pub repeat: bool,
     /// Whether readings have the file's times, which makes the file their history, instead of the time of playing.
@@ -41,14 +41,14 @@ pub struct Replay {
 impl Replay {
     /// Plays once, in real time, as the facts with the subject `name`.
     pub fn new(name: &str, recording: Recording) -> Self {
-        Self { speed: 1.0, repeat: false, keep_times: false, room: None, name: name.into(), recording }
+        Self { time_scale: 1.0, repeat: false, keep_times: false, room: None, name: name.into(), recording }
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {
-        if self.speed.is_nan() || self.speed <= 0.0 {
-            Err("`speed` is above 0, or inf".into())
-        } else if self.repeat && (self.keep_times || self.speed.is_infinite()) {
-            Err("`repeat` goes with neither `keep_times` nor a `speed` of inf".into())
+        if self.time_scale.is_nan() || self.time_scale <= 0.0 {
+            Err("`time_scale` is above 0, or inf".into())
+        } else if self.repeat && (self.keep_times || self.time_scale.is_infinite()) {
+            Err("`repeat` goes with neither `keep_times` nor a `time_scale` of inf".into())
         } else {
             Ok(())
         }
@@ -74,7 +74,7 @@ impl Platform for Replay {
         loop {
             let started = Instant::now();
             for (row, at) in times.iter().enumerate() {
-                let due = started + time::seconds((at - first) / self.speed);
+                let due = started + time::seconds((at - first) / self.time_scale);
                 // A timer takes a millisecond even when it is due.
                 if due > Instant::now() {
                     tokio::time::sleep_until(due).await
@@ -90,7 +90,7 @@ impl Platform for Replay {
                 return Ok(());
             }
             let step = if last > first { (last - first) / (times.len() - 1) as f64 } else { 60.0 };
-            tokio::time::sleep(time::seconds(step / self.speed)).await;
+            tokio::time::sleep(time::seconds(step / self.time_scale)).await;
         }
     }
 

@@ -1,7 +1,9 @@
 //! Numbers as people write them: with a decimal point or comma, groups of thousands, and a unit.
 
-const GAPS: [&str; 15] =
-    ["", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "unavailable", "missing"];
+const GAPS: [&str; 14] =
+    ["", "-", "--", "–", "—", "?", "na", "n/a", "nan", "null", "none", "unknown", "unavailable", "missing"];
+/// What a spreadsheet shows for a formula that has no value.
+const ERRORS: [&str; 7] = ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"];
 
 /// One cell of a column of readings.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,7 +20,7 @@ impl<'a> Cell<'a> {
         let is = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(cell));
         let digits = cell.trim_end_matches(|c: char| c.is_alphabetic() || " \u{a0}\u{202f}%°/²³".contains(c));
         match [number(digits, '.', ','), number(digits, ',', '.')] {
-            _ if is(&GAPS) => Self::Gap,
+            _ if is(&GAPS) || is(&ERRORS) => Self::Gap,
             _ if is(&["true", "on", "yes", "y"]) => Self::Flag(true),
             _ if is(&["false", "off", "no", "n"]) => Self::Flag(false),
             [None, None] => Self::Text,

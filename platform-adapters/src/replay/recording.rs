@@ -275,6 +275,8 @@ mod tests {
         let [air, door] = recording.columns() else { panic!("{recording:?}") };
         assert_eq!((&*air.name, &*air.unit, air.value(0), air.value(1)), ("air", "°C", None, Some(0.0.into())));
         assert_eq!((door.value(0), door.value(1)), (Some(true.into()), None));
+        let sheet = read("v,t\n1,2026-01-01\n#DIV/0!,2026-01-02\n# a note\n#N/A,2026-01-03\n").unwrap();
+        assert_eq!(sheet.columns()[0].values.iter().map(|it| it.is_nan()).collect::<Vec<_>>(), [false, true, true]);
     }
 
     proptest! {

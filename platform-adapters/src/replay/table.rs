@@ -81,7 +81,8 @@ impl Table {
             })?;
         let mut rows = rows(text, separator).skip(header);
         let mut header: Vec<String> = rows.next().iter().flat_map(Row::cells).map(String::from).collect();
-        let mut rows: Vec<Row> = rows.filter(|row| !row.cell(0).starts_with('#') && !row.cells().eq(&header)).collect();
+        let is_comment = |row: &Row| row.cell(0).starts_with('#') && Cell::read(row.cell(0)) != Cell::Gap;
+        let mut rows: Vec<Row> = rows.filter(|row| !is_comment(row) && !row.cells().eq(&header)).collect();
 
         let has_time = |row: &Row| row.cells().any(|cell| dates::is_time(cell, format));
         let first = rows.iter().find(|row| has_time(row));
