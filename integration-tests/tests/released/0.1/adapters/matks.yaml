@@ -1,0 +1,24 @@
+uavs_count_base: 2
+ugvs_count_base: 1
+usvs_count_base: 1
+operators_count_base: 1
+scale: 2
+initial_tasks: null
+operator_new_task_duration:
+  secs: 7
+  nanos: 500000000
+uavs_max_velocity: 10.0
+ugvs_max_velocity: 2.0
+usvs_max_velocity: 1.0
+mqtt_node_id: org.auksys.matks
+mqtt_hostname: localhost
+mqtt_port: 1883
+spawn_distance: 300.0
+tasks_distance: 0.0027003
+tasks_extent: 0.05
+origin_lat: 57.7605573519
+origin_lon: 16.6827607783
+framerate: 30
+move_to_tasks_weight: 0.6
+scan_tasks_weight: 0.4
+aerial_image: null
