@@ -140,7 +140,7 @@ impl House {
 
     /// Every sensor's and device's latest reading.
     pub(crate) async fn readings(&self) -> Result<Vec<Reading>, String> {
-        let facts = self.knowledge.query(&Default::default()).await.map_err(|cause| cause.to_string())?;
+        let facts = self.knowledge.readings().await.map_err(|cause| cause.to_string())?;
         Ok(facts.iter().filter_map(|fact| Reading::of(fact, &self.home)).collect())
     }
 

@@ -94,8 +94,8 @@ impl<'de> Deserialize<'de> for FleetEntry {
 
 impl Rules {
     /// The reasoner of a fleet file's entry. Paths start from `folder`, and `actions` are those of the agent's adapters.
-    pub fn configure(FleetEntry(table): FleetEntry, folder: &Path, actions: &[Action]) -> Result<Self, String> {
-        let Table { file, facts, goal, seed, learn, forget, strict_updates, trace, offer } = table;
+    pub fn configure(entry: FleetEntry, folder: &Path, actions: &[Action]) -> Result<Self, String> {
+        let Table { file, facts, goal, seed, learn, forget, strict_updates, trace, offer } = entry.0;
         let settings = Settings { seed: seed.unwrap_or_else(super::random), learn, forget, strict_updates, trace };
         let (rules, known) = (read(folder, &file)?, actions.iter().map(|action| action.name.as_str()));
         let mut reasoner = Self::new(&rules, settings).map_err(|problem| within(&file, &problem))?;
