@@ -18,7 +18,7 @@ const MAX_LARGE: usize = 16;
 const DEVICES: [&str; 6] =
     ["zigbee2mqtt/#", "cmnd/#", "+/cmnd/#", "+/+/+/command", "+/+/+/+/command", "homeassistant/#"];
 /// What agents listen to besides the protocol: their own services, Home Assistant's commands, and chunks.
-const AGENTS: [&str; 2] = ["agent-tk/#", "chunks/#"];
+const AGENTS: &str = "agent-tk/#";
 
 /// Topics that the server never replies to, so that a Response Topic cannot make it command a device.
 ///
@@ -41,7 +41,7 @@ impl Protected {
     fn allows(&self, topic: &str) -> bool {
         let is_guarded = |filter: &str| Connection::matches(topic, filter);
         Connection::is_publishable(topic)
-            && (topic.starts_with(RESPONSE_ROOT) || !AGENTS.into_iter().any(is_guarded))
+            && (topic.starts_with(RESPONSE_ROOT) || !is_guarded(AGENTS))
             && !self.0.iter().any(|filter| is_guarded(filter))
     }
 }

@@ -28,7 +28,7 @@ test("a council's minutes are shown, and its request runs once approved", async 
   );
   await page.goto(`${site.url}/#/home`);
   await expect(page.getByText("Nothing has been noticed or asked yet.")).toBeVisible();
-  await site.call("agents/house/home-call", { call: "council", event: { type: "temperature_anomaly" } });
+  await site.call("agents/house/home-change", { call: "council", event: { type: "temperature_anomaly" } });
   const councils = page.getByRole("region", { name: "Councils" });
   await expect(councils).toContainText(`Climate ${MARKUP}`);
   await expect(councils).toContainText("door · state off Refused");

@@ -8,7 +8,7 @@ name = "home"
 [agent.network]
 load = ["home.scs"]
 remote_changes = true
-schedule = [{ id = "lights-out", cron = "0 22 * * *", task.name = "noop" }]`;
+schedule = [{ name = "lights-out", cron = "0 22 * * *", task.name = "noop" }]`;
 
 test("a query leads to the graph, and a schedule can be cancelled", async ({ page, site }) => {
   await site.server();

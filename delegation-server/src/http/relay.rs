@@ -18,9 +18,9 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 /// The agents' services that change nothing, and so are open to the read-only token.
-const READING: &[&str] = &["home", "kb-query", "readings"];
+const READING: &[&str] = &["home-query", "kb-query", "readings"];
 /// Topics under `agent-tk/` that are not services.
-const RESERVED: [&str; 3] = ["response", "track", "home-assistant"];
+const RESERVED: [&str; 4] = ["chunks", "response", "track", "home-assistant"];
 
 /// How long one agent has to answer, and how long all of them have.
 const PATIENCE: (Duration, Duration) = (Duration::from_secs(10), Duration::from_millis(500));

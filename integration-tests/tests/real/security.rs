@@ -23,7 +23,7 @@ async fn a_response_topic_cannot_aim_the_server(site: Site) {
         "plant/valve/set",
         "agent-tk/kb-change/hall",
         "agent-tk/home-assistant/hall/lamp/set",
-        "chunks/agent/foreman",
+        "agent-tk/chunks/agent/foreman",
     ];
     let allowed = ["agent-tk/response/me", "delegation_server/status/response/1", "plant/valve/report"];
     let mut client = Listener::on(&site.broker(), &[&guarded[..], &allowed].concat()).await;
@@ -109,13 +109,15 @@ impl Lan {
             run("openssl", format!("{request} -subj /CN={name} -keyout {name}.key -out {name}.pem")).await;
         }
         site.write("passwords", "");
-        for name in ["broker", SERVER, "operator", "viewer", "a", "b"] {
+        for name in ["broker", SERVER, "operator", "viewer", "a", "b", "leader", "foreman"] {
             let signed =
                 "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
             run("openssl", format!("{request} {signed} -subj /CN={name} -keyout {name}.key -out {name}.pem")).await;
             run("mosquitto_passwd", format!("-b passwords {name} {SECRET}")).await;
         }
-        site.write("acl", include_str!("../../../deploy/mosquitto/acl"));
+        // The blocks that are there to be copied are switched on.
+        let rules = include_str!("../../../deploy/mosquitto/acl");
+        site.write("acl", rules.replace("\n#user ", "\nuser ").replace("\n#topic ", "\ntopic "));
         let mut configuration = include_str!("../../../deploy/mosquitto/agent-tk.conf")
             .replace("/etc/mosquitto/agent-tk/", &site.path("").to_string_lossy())
             .replace("listener 8883", &format!("listener {} 127.0.0.1", site.address().port()));
@@ -193,7 +195,10 @@ async fn the_access_rules_confine_each_user() {
     assert!(heard.contains(&"delegation/send_cfp".into()), "{heard:?}");
     assert!(heard.iter().all(|topic| !topic.contains("/a/") && !topic.starts_with("delegation_server/")), "{heard:?}");
 
-    // The server's login may read all of these, so it sees whatever gets through.
+    // Between them, the server's login and the agent's may read all of these, so they see whatever gets through.
+    let mut a = Listener::on(&lan.broker("a"), &["agent-tk/#", "delegation/agents/a/presence"]).await;
+    a.send("delegation/agents/a/presence", "{}");
+    a.next_on("delegation/agents/a/presence").await;
     let mut witness = Listener::on(&lan.broker(SERVER), &["#"]).await;
     witness.send("delegation/ready", "");
     witness.next_on("delegation/ready").await;
@@ -211,6 +216,8 @@ async fn the_access_rules_confine_each_user() {
         "delegation_server/delegate",
         "delegation_server/cancel",
         "delegation_server/events",
+        "agent-tk/kb-change/a",
+        "agent-tk/home-change/a",
     ];
     for user in ["b", "viewer"] {
         let (client, own) =
@@ -219,6 +226,9 @@ async fn the_access_rules_confine_each_user() {
         let first = until("a probe", async || witness.next().await, |message| message.payload == "probe").await;
         assert_eq!(first.topic, own);
     }
+    operator.send("agent-tk/readings/a", "probe");
+    let is_probe = |message: &Publication| message.payload == "probe";
+    assert_eq!(until("a probe", async || a.next().await, is_probe).await.topic, "agent-tk/readings/a");
     cli("viewer", SECRET, &["drain", "a"]).await.expect(1, &["access rules"]);
 }
 
@@ -240,7 +250,7 @@ async fn the_access_rules_allow_the_addressed_auctions_of_a_large_fleet() {
 
 #[tokio::test]
 #[ignore = "needs Mosquitto and OpenSSL 3"]
-async fn the_shipped_rules_let_the_dashboard_hear_agents() {
+async fn the_shipped_rules_let_the_dashboard_and_a_viewer_hear_agents() {
     let (lan, port) = (Lan::start(false).await, Port::reserve());
     let mut server = lan.site.server_command(&["--http", &port.address().to_string()]);
     let web = crate::http::Web { server: lan.spawn(log_in(&mut server, SERVER, SECRET)), port };
@@ -248,4 +258,25 @@ async fn the_shipped_rules_let_the_dashboard_hear_agents() {
     let _agent = lan.spawn(log_in(lan.site.fleet_command("a", fleet).arg("--simulate"), "a", SECRET));
     web.server.logs("taking tasks").await;
     web.hears("a").await;
+    let mut readings = lan.site.cli_command(&["readings"]);
+    lan.spawn(log_in(&mut readings, "viewer", SECRET)).ended().await.expect(0, &["lamp"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Mosquitto and OpenSSL 3"]
+async fn the_shipped_rules_let_an_agent_delegate_in_both_kinds_of_auction() {
+    let lan = Lan::start(false).await;
+    let _agent = lan.spawn(log_in(&mut lan.site.fleet_command("a", &worker("a")), "a", SECRET));
+    for open_auction_limit in [32, 0] {
+        let mut settings = agent_tk::Settings::default();
+        (settings.open_auction_limit, settings.offer_window) = (open_auction_limit, PATIENCE);
+        let leader =
+            agent_tk::Agent::builder("leader").settings(settings).connect(&lan.broker("leader")).await.unwrap();
+        let knows_it = async || leader.agents().await.unwrap().iter().any(|agent| &*agent.name == "a");
+        until("the agent", knows_it, |known| *known).await;
+        let id = leader.delegate(agent_tk::tst::action("mark")).await.unwrap().id().to_string();
+        let state = async || leader.status(&id).await.unwrap().state;
+        until("its end", state, |state| *state == agent_tk::MissionState::Succeeded).await;
+        leader.shut_down().await.unwrap();
+    }
 }

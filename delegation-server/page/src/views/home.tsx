@@ -109,7 +109,7 @@ function Home({ status }: { status: Status }): JSX.Element {
   const button = (label: string, call: string, id: string): JSX.Element => {
     const press = async (): Promise<void> => {
       setUsed((ids) => [...ids, id]);
-      const reply = await callAgent(status.agent, "home-call", { call, id });
+      const reply = await callAgent(status.agent, "home-change", { call, id });
       if (!reply.success) setUsed((ids) => ids.filter((other) => other !== id));
       tell({ text: reply.message, good: reply.success });
     };
@@ -167,7 +167,7 @@ function Home({ status }: { status: Status }): JSX.Element {
 }
 
 function Page(): JSX.Element {
-  const answer = usePoll(() => callFleet<Status>("home"), 1000, []);
+  const answer = usePoll(() => callFleet<Status>("home-query"), 1000, []);
   const homes = (answer?.replies ?? []).toSorted((a, b) => value(a.agent).localeCompare(value(b.agent)));
   if (homes.length === 0) {
     return answer ? (

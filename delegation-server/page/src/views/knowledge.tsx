@@ -21,12 +21,12 @@ interface Matches {
 }
 
 interface Schedule {
-  id: string;
+  name: string;
   at?: string;
   after?: number;
   every?: number;
   cron?: string;
-  zone?: string;
+  time_zone?: string;
   task?: { name?: string; label?: string };
   command?: string;
   arguments?: unknown[];
@@ -120,9 +120,9 @@ function Graph(props: { agent: string; node: string; onChoose: (node: string) =>
   );
 }
 
-function when({ at, after, every, cron, zone }: Schedule): string {
+function when({ at, after, every, cron, time_zone }: Schedule): string {
   const times = at ? `at ${at}` : (cron ?? (every ? `every ${duration(every)}` : `after ${duration(after ?? 0)}`));
-  return zone ? `${times} (${zone})` : times;
+  return time_zone ? `${times} (${time_zone})` : times;
 }
 
 function job({ task, command, arguments: given = [] }: Schedule): string {
@@ -134,9 +134,9 @@ function Schedules({ agent }: { agent: string }): JSX.Element {
   const ask = () =>
     callAgent<{ schedules: { schedule: Schedule; next: string }[] }>(agent, "kb-query", { call: "schedules" });
   const reply = usePoll(ask, 3000, [changes]);
-  const cancel = async (id: string): Promise<void> => {
-    const { success, message } = await callAgent(agent, "kb-change", { call: "cancel", id });
-    tell({ text: success ? `Cancelled ${id}` : message, good: success });
+  const cancel = async (name: string): Promise<void> => {
+    const { success, message } = await callAgent(agent, "kb-change", { call: "cancel", name });
+    tell({ text: success ? `Cancelled ${name}` : message, good: success });
     setChanges((count) => count + 1);
   };
   return (
@@ -147,13 +147,13 @@ function Schedules({ agent }: { agent: string }): JSX.Element {
       <table class="listing">
         <tbody>
           {reply?.schedules?.map(({ schedule, next }) => (
-            <tr key={schedule.id}>
-              <th>{schedule.id}</th>
+            <tr key={schedule.name}>
+              <th>{schedule.name}</th>
               <td>{moment(Date.parse(next) / 1000)}</td>
               <td class="muted">{when(schedule)}</td>
               <td>{job(schedule)}</td>
               <td>
-                <button type="button" disabled={!canControl()} onClick={() => cancel(schedule.id)}>
+                <button type="button" disabled={!canControl()} onClick={() => cancel(schedule.name)}>
                   Cancel
                 </button>
               </td>
