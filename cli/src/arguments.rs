@@ -68,6 +68,8 @@ pub(crate) enum Command {
     Backup(backup::Options),
     /// Fill a new data folder from a backup file
     Restore(backup::Options),
+    /// Print the JSON Schema of a kind of file, for editors
+    Schema(reference::SchemaOptions),
     /// Print a shell's completions
     Completions(reference::CompletionOptions),
     /// Write the man pages of both programs to a folder

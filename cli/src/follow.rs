@@ -120,12 +120,13 @@ pub(crate) async fn watch(options: Options) -> anyhow::Result<bool> {
         if options.remote.json {
             return output::json(&event(record));
         }
+        let id = short_id(record.id, missions.keys().copied());
         missions
             .entry(record.id)
             .or_default()
             .update(record)
             .into_iter()
-            .for_each(|line| output::line(format!("{} {line}", short_id(record))));
+            .for_each(|line| output::line(format!("{id} {line}")));
         if record.ended {
             missions.remove(&record.id);
         }

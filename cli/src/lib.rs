@@ -87,6 +87,7 @@ async fn execute(command: Command) -> anyhow::Result<bool> {
         Command::Home(options) => home::run(options).await,
         Command::Backup(options) => backup::export(&options),
         Command::Restore(options) => backup::restore(&options).await,
+        Command::Schema(options) => reference::schema(&options),
         Command::Completions(options) => reference::completions(&options),
         Command::Manpages(options) => reference::manpages(&options),
     }

@@ -9,3 +9,12 @@ pub(crate) fn all() -> Vec<Reasoner> {
         Reasoner::with_actions("home", crate::home::configure),
     ]
 }
+
+/// The schema of a fleet file, with the keys of [`all`].
+pub(crate) fn fleet_schema() -> serde_json::Value {
+    agent_tk_platform_adapters::internal::fleet_schema(&[
+        ("rules", agent_tk_chunks::internal::schema),
+        ("network", agent_tk_network::internal::schema),
+        ("home", agent_tk_home::internal::schema),
+    ])
+}

@@ -1,6 +1,7 @@
 //! What the programs say of themselves, for shells, `man` and editors.
 
 use crate::output;
+use agent_tk::tst::internal::schema;
 use anyhow::Context;
 use std::path::PathBuf;
 
@@ -19,6 +20,32 @@ pub(crate) struct ManualOptions {
     /// The folder, such as ~/.local/share/man/man1. It is made if it is missing
     #[arg(value_name = "DIR")]
     folder: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SchemaOptions {
+    /// The kind of file
+    #[arg(ignore_case = true)]
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    Task,
+    Goal,
+    Fleet,
+    Scenario,
+}
+
+pub(crate) fn schema(options: &SchemaOptions) -> anyhow::Result<bool> {
+    let schema = match options.kind {
+        Kind::Task => schema::task(),
+        Kind::Goal => schema::goal(),
+        Kind::Fleet => crate::reasoners::fleet_schema(),
+        Kind::Scenario => agent_tk_simulator::internal::scenario_schema(),
+    };
+    output::line(serde_json::to_string_pretty(&schema)?);
+    Ok(true)
 }
 
 pub(crate) fn completions(options: &CompletionOptions) -> anyhow::Result<bool> {

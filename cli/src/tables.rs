@@ -1,13 +1,15 @@
 //! Missions and agents for people to read.
 
 use crate::output::{plain, seconds, table};
-use agent_tk::{AgentRecord, LeafRecord, MissionRecord, MissionState};
+use agent_tk::{AgentRecord, LeafRecord, MissionRecord, MissionState, Uuid};
 
 /// Past this many leaves, only those that need attention are listed in full.
 const MAX_LEAVES: usize = 60;
 
-pub(crate) fn short_id(record: &MissionRecord) -> String {
-    record.id.to_string()[..8].to_owned()
+/// The first 8 characters of `id`, or all of it if one of `others` starts alike, as ids that people choose often do.
+pub(crate) fn short_id(id: Uuid, mut others: impl Iterator<Item = Uuid>) -> String {
+    let is_ambiguous = others.any(|other| other != id && other.as_fields().0 == id.as_fields().0);
+    id.to_string()[..if is_ambiguous { 36 } else { 8 }].to_owned()
 }
 
 fn agents_of(record: &MissionRecord) -> String {
@@ -84,14 +86,21 @@ pub(crate) fn timeline(record: &MissionRecord) -> String {
 
 pub(crate) fn mission(record: &MissionRecord) -> String {
     let advice = (record.state == MissionState::InDoubt)
-        .then(|| format!("Find out what happened, then run: agent-tk resolve {} done|retry|fail", short_id(record)));
+        .then(|| format!("Find out what happened, then run: agent-tk resolve {} done|retry|fail", record.id));
     let leaves = (record.state != MissionState::Rejected).then(|| leaves(record));
     [Some(headline(record)), auction(record), leaves, advice].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
 
 pub(crate) fn missions(records: &[MissionRecord]) -> String {
     let row = |it: &MissionRecord| {
-        [short_id(it), it.name.clone(), it.state.to_string(), agents_of(it), seconds(it.elapsed_s), it.message.clone()]
+        [
+            short_id(it.id, records.iter().map(|other| other.id)),
+            it.name.clone(),
+            it.state.to_string(),
+            agents_of(it),
+            seconds(it.elapsed_s),
+            it.message.clone(),
+        ]
     };
     table(["ID", "MISSION", "STATE", "AGENTS", "TIME", "MESSAGE"], records.iter().map(row))
 }
@@ -106,7 +115,26 @@ pub(crate) fn agents(records: &[AgentRecord]) -> String {
         let position = agent.position.map(|position| position.to_string()).unwrap_or_default();
         let battery = agent.battery.map(|battery| format!("{:.0}%", battery * 100.0)).unwrap_or_default();
         let locks = agent.locks.join(", ") + if agent.online || agent.locks.is_empty() { "" } else { " (suspect)" };
-        [agent.name.to_string(), state, agent.queued.to_string(), position, battery, locks, agent.actions.join(", ")]
+        let team = agent.team.as_ref().map(ToString::to_string).unwrap_or_default();
+        [
+            agent.name.to_string(),
+            state,
+            team,
+            agent.queued.to_string(),
+            position,
+            battery,
+            locks,
+            agent.actions.join(", "),
+        ]
     };
-    table(["AGENT", "STATE", "QUEUED", "POSITION", "BATTERY", "LOCKS", "ACTIONS"], records.iter().map(row))
+    table(["AGENT", "STATE", "TEAM", "QUEUED", "POSITION", "BATTERY", "LOCKS", "ACTIONS"], records.iter().map(row))
+}
+
+#[test]
+fn ids_that_start_alike_are_shown_whole() {
+    let ids = [1, 2, 3 << 96].map(Uuid::from_u128);
+    assert_eq!(
+        ids.map(|id| short_id(id, ids.into_iter())),
+        [ids[0].to_string(), ids[1].to_string(), "00000003".into()]
+    );
 }
