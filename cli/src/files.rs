@@ -4,6 +4,7 @@ use crate::output::plain;
 use agent_tk::Task;
 use agent_tk::tst::internal::document;
 use agent_tk::tst::{Invalid, TaskType};
+use agent_tk_delegation_server::internal::pasting_trace;
 use agent_tk_platform_adapters::Fleet;
 use serde_json::{Value, json};
 use std::fmt;
@@ -60,22 +61,8 @@ impl fmt::Display for InvalidFile {
                 write!(f, "\n{line:>5} | {:.160}", plain(source))?;
             }
         }
-        pasting_trace(&self.text).map_or(Ok(()), |(line, what)| write!(f, "\nnote: line {line} has {what}"))
+        pasting_trace(&self.text).map_or(Ok(()), |trace| write!(f, "\nnote: {trace}"))
     }
-}
-
-/// The first line with something that pasting from a page leaves behind. Parsers stumble over these without naming them.
-fn pasting_trace(text: &str) -> Option<(usize, &'static str)> {
-    text.lines().zip(1..).find_map(|(line, number)| {
-        let what = match line.trim_start() {
-            start if start.starts_with("```") => "a Markdown fence; remove it",
-            start if start.starts_with("//") => "a `//` comment; JSON has no comments, and YAML and TOML use `#`",
-            _ if line.contains('\u{a0}') => "a no-break space, which looks like a plain one but does not count as one",
-            _ if line.contains(['“', '”']) => "curly quotes, which do not count as quotes",
-            _ => return None,
-        };
-        Some((number, what))
-    })
 }
 
 impl std::error::Error for InvalidFile {}

@@ -25,6 +25,7 @@
 pub mod broker;
 mod client;
 mod http;
+mod pasting;
 mod process;
 mod program;
 mod responder;
@@ -38,6 +39,7 @@ pub use responder::{Protected, serve};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::http::Dashboard;
+    pub use crate::pasting::pasting_trace;
     pub use crate::process::*;
     pub use crate::program::{command, main};
     pub use crate::services::event;

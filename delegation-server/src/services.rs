@@ -128,7 +128,8 @@ enum Wait {
 }
 
 fn delegate(agent: &Agent, request: &Request<'_>) -> Result<Reply, String> {
-    let task = document::parse(&request.description()?).map_err(|invalid| format!("`task_description`: {invalid}"))?;
+    let text = request.description()?;
+    let task = document::parse(&text).map_err(|invalid| format!("`task_description`: {invalid}{}", note(&text)))?;
     let task_type = request.task_type()?.unwrap_or_else(|| TaskType::of(&task));
     let (finished, dry_run) =
         (request.word("wait")? == Some(Wait::Finished), request.optional("dry_run")?.unwrap_or(false));
@@ -149,6 +150,11 @@ fn delegate(agent: &Agent, request: &Request<'_>) -> Result<Reply, String> {
     }))
 }
 
+/// An ending for the message about a text that was not read.
+fn note(text: &str) -> String {
+    crate::pasting::pasting_trace(text).map(|trace| format!(" ({trace})")).unwrap_or_default()
+}
+
 /// Reads a task as `delegate` would, and gives each mistake its line.
 fn check(request: &Request<'_>) -> Result<Vec<u8>, String> {
     let (text, task_type) = (request.description()?, request.task_type()?);
@@ -165,9 +171,10 @@ fn check(request: &Request<'_>) -> Result<Vec<u8>, String> {
             let errors = invalid.problems().iter().enumerate().map(|(index, problem)| {
                 let find = || (index < located).then(|| document::line_of(&text, &problem.pointer)).flatten();
                 let line = problem.position.map(|(line, _)| line).or_else(find);
-                json!({"line": line, "pointer": problem.pointer, "message": problem.message})
+                let message = problem.message.clone() + &if index == 0 { note(&text) } else { String::new() };
+                json!({"line": line, "pointer": problem.pointer, "message": message})
             });
-            write(false, json!({"message": invalid.to_string(), "errors": errors.collect::<Vec<_>>()}))
+            write(false, json!({"message": format!("{invalid}{}", note(&text)), "errors": errors.collect::<Vec<_>>()}))
         }
     })
 }

@@ -80,6 +80,14 @@ test("the keyboard alone sends a vehicle on a floor plan", async ({ page, site }
   ]);
 });
 
+test("a floor plan that is no picture is reported", async ({ page, site }) => {
+  site.write("plan.png", "%PDF-1.7");
+  await site.server("--floor-plan", "plan.png", "--floor-plan-bounds", "0,0,40,25");
+  await site.fleet("hall", '[[agent]]\nname = "cart"\nposition = {x = 0, y = 1}');
+  await page.goto(site.url);
+  await expect(page.getByText("The floor plan is damaged").first()).toBeVisible();
+});
+
 test("a mission is paused, resumed, cancelled and found again", async ({ page, site }) => {
   await site.server();
   await site.fleet("yard", VEHICLES);

@@ -161,3 +161,13 @@ async fn a_flood_of_bad_messages_does_not_flood_the_log() {
     let log = until("the limit", async || server.log(), |log| log.contains("limit of 200 log lines")).await;
     assert!(log.lines().count() < 1000, "{} lines", log.lines().count());
 }
+
+#[tokio::test]
+async fn what_pasting_left_in_a_task_is_named() {
+    let site = crate::site().await;
+    let _server = site.server(&[]).await;
+    let request = json!({"task_description": "name:\u{a0}seq\nchildren: []"});
+    refused(&site.call("delegate", request.clone()).await, "line 1 has a no-break space");
+    let shown = site.call("check", request).await["errors"][0]["message"].to_string();
+    assert!(shown.contains("line 1 has a no-break space"), "{shown}");
+}

@@ -7,6 +7,7 @@ import { request } from "../api";
 import { fleet, whereIs } from "../fleet";
 import { Choice } from "../parts/Choice";
 import { Icon } from "../parts/Icon";
+import { tell } from "../parts/Toasts";
 import type { Agent, Mission, Point } from "../types";
 import { type Frame, frameOf, fromMap, toMap } from "./geometry";
 import { type Draft, paint } from "./paint";
@@ -31,7 +32,10 @@ function addBackdrop(map: Leaflet.Map, frame: Frame): void {
   if (frame === "geographic" && tiles) Leaflet.tileLayer(tiles.url, { maxNativeZoom: 19, maxZoom: 22 }).addTo(map);
   if (frame === "indoor" && floor_plan) {
     const [reader, bounds] = [new FileReader(), Leaflet.latLngBounds(planCorners().map(toMap))];
-    reader.onload = () => Leaflet.imageOverlay(`${reader.result}`, bounds, { alt: "Floor plan" }).addTo(map);
+    reader.onload = () =>
+      Leaflet.imageOverlay(`${reader.result}`, bounds, { alt: "Floor plan" })
+        .on("error", () => tell({ text: "The floor plan is damaged, or not the picture its name says.", good: false }))
+        .addTo(map);
     map.on("unload", () => {
       reader.onload = null;
     });
