@@ -5,6 +5,9 @@ use serde_json::Value;
 use std::path::{Path, PathBuf};
 
 const KINDS: [&str; 4] = ["task", "goal", "fleet", "scenario"];
+/// A schema has only the usual spelling. The released samples also pin these others, which the readers take.
+const SPELLINGS: [(&str, &str); 4] =
+    [("\"lng\"", "\"lon\""), ("Action =", "action ="), ("\"PWM\"", "\"pwm\""), ("pwm-chip", "pwm_chip")];
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
@@ -63,8 +66,11 @@ async fn they_take_every_example_and_released_sample() {
     for path in [documents(&repository("examples")), documents(&crate::sample(""))].concat() {
         let Some(kind) = kind_of(&site, &path).await else { continue };
         seen.push(kind);
-        // A schema has the usual spelling, and a sample pins another.
-        let objection = objection(kind, &std::fs::read_to_string(&path).unwrap().replace(r#""lng""#, r#""lon""#));
+        let mut text = std::fs::read_to_string(&path).unwrap();
+        if path.starts_with(crate::sample("")) {
+            text = SPELLINGS.iter().fold(text, |text, (other, usual)| text.replace(other, usual));
+        }
+        let objection = objection(kind, &text);
         objections.extend(objection.map(|objection| format!("{}: {objection}\n", path.display())));
     }
     assert!(objections.is_empty(), "{objections}");
