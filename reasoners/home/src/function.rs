@@ -12,7 +12,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 const YEAR_MINUTES: f64 = 366.0 * 24.0 * 60.0;
 const MAX_RATE: usize = 1000;
 
-/// In order of strictness.
+/// Whether a function runs, needs approval or is refused, in order of strictness.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "HomePolicy", extend("enum" = ["automatic", "ask", "forbidden"])))]

@@ -10,6 +10,10 @@ use std::time::Duration;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table, [agent.home]")]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Home"))]
+#[cfg_attr(
+    feature = "schema",
+    schemars(description = "Observers, a council and dialogue, and the limits on what they may do.")
+)]
 pub struct Settings {
     /// An IANA time zone; by default the machine's.
     pub(crate) time_zone: Option<String>,

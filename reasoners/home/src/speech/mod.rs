@@ -25,6 +25,7 @@ pub struct SpeechError(String);
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "HomeSpeech"))]
+#[cfg_attr(feature = "schema", schemars(description = "Speech services, and always listening."))]
 pub struct Speech {
     /// A Wyoming service that transcribes, such as "tcp://127.0.0.1:10300".
     to_text: Option<String>,
