@@ -62,6 +62,7 @@ impl Reporter {
     }
 
     /// Gives every reading the same outcome.
+    #[cfg(any(feature = "pins", feature = "sensors", feature = "mqtt-devices"))]
     pub async fn report_all(&mut self, outcome: Outcome) {
         self.report((0..self.readings.len()).map(|index| (index, outcome.clone())).collect(), None).await;
     }

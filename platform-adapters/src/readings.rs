@@ -3,12 +3,9 @@
 //! A [`Query`] goes to `agent-tk/readings/AGENT`, or to [`TOPIC`] for every agent, with a Response Topic under
 //! `agent-tk/response/`. Replies go nowhere else, so a query cannot make an agent command a device.
 
-mod index;
-
 use agent_tk::internal::calls::Requests;
-use agent_tk::knowledge::{Fact, Pattern, Period, Sample, Summary};
+use agent_tk::knowledge::{Fact, Period, Sample, Summary};
 use agent_tk::{Action, Context, Failure, Knowledge, Leaf, Platform, Surroundings, async_trait};
-use index::Index;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::time::{Duration, Instant};
@@ -136,14 +133,7 @@ impl Platform for Readings {
         let name = agent.name();
         let mut queries = Requests::to(agent.agent(), &[TOPIC.to_owned(), format!("{TOPIC}/{name}")])?;
         let (mut second, mut count, mut spent) = (Instant::now(), 0, Duration::ZERO);
-        let mut index = Index::default();
-        loop {
-            let (query, asker) = tokio::select! {
-                biased;
-                Some(request) = queries.next() => request,
-                true = index.follow() => continue,
-                else => return Ok(()),
-            };
+        while let Some((query, asker)) = queries.next().await {
             if second.elapsed() >= Duration::from_secs(1) {
                 (second, count, spent) = (Instant::now(), 0, Duration::ZERO);
             }
@@ -152,13 +142,14 @@ impl Platform for Readings {
                 continue;
             }
             count += 1;
-            let (started, found) = (Instant::now(), find(&query.payload, agent.knowledge(), &mut index).await);
+            let (started, found) = (Instant::now(), find(&query.payload, agent.knowledge()).await);
             let message = found.as_ref().err().map(ToString::to_string).unwrap_or_default();
             let reply =
                 Reply { success: found.is_ok(), message, agent: name.to_string(), readings: found.unwrap_or_default() };
             asker.reply(serde_json::to_vec(&reply)?);
             spent += started.elapsed();
         }
+        Ok(())
     }
 
     async fn execute(&self, leaf: &Leaf, _context: &Context) -> Result<(), Failure> {
@@ -166,7 +157,7 @@ impl Platform for Readings {
     }
 }
 
-async fn find(payload: &[u8], knowledge: &Knowledge, index: &mut Index) -> Result<Vec<Reading>, Failure> {
+async fn find(payload: &[u8], knowledge: &Knowledge) -> Result<Vec<Reading>, Failure> {
     let query: Query = match payload.len() {
         0 => Query::default(),
         1..=MAX_QUERY_BYTES => serde_json::from_slice(payload).map_err(|cause| format!("not a query: {cause}"))?,
@@ -175,13 +166,13 @@ async fn find(payload: &[u8], knowledge: &Knowledge, index: &mut Index) -> Resul
     let fits = |wanted: &Option<String>, text: Option<&String>| {
         wanted.as_ref().is_none_or(|wanted| text.is_some_and(|text| text.to_lowercase() == wanted.to_lowercase()))
     };
-    let (mut readings, keys) = (Vec::new(), index.keys(knowledge).await?);
-    for key in
-        keys.iter().filter(|it| fits(&query.subject, Some(&it.subject)) && fits(&query.relation, Some(&it.relation)))
-    {
-        readings.extend(knowledge.query(&Pattern::of(key)).await?.iter().filter_map(Reading::of));
-    }
-    readings.retain(|it| fits(&query.room, it.room.as_ref()));
+    let mut readings: Vec<Reading> = knowledge.readings().await?.iter().filter_map(Reading::of).collect();
+    readings.retain(|it| {
+        fits(&query.subject, Some(&it.subject))
+            && fits(&query.relation, Some(&it.relation))
+            && fits(&query.room, it.room.as_ref())
+    });
+    readings.sort_by(|a, b| (&a.subject, &a.relation).cmp(&(&b.subject, &b.relation)));
     let (since, mut points) = (query.since.unwrap_or_default(), 0);
     for reading in &mut readings {
         let key = agent_tk::FactKey::new(&reading.subject, &reading.relation);
