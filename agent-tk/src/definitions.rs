@@ -54,7 +54,7 @@ impl Definitions {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Action {
-    /// The name that tasks use, in lower case.
+    /// The name that tasks use, in lower case. It cannot be that of a built-in node, or start with `tk.`.
     pub name: String,
     /// The estimate, unless the adapter makes its own.
     #[serde(with = "seconds")]
@@ -165,7 +165,7 @@ impl Action {
 
     pub(crate) fn admit(&self, leaf: &Leaf) -> Result<(), String> {
         // `liters: 50` must not slip past the limit on `litres`. Among short names, a neighbour is no slip.
-        let is_open = |it: &&Parameter| it.name.len() > 3 && leaf.param::<Option<Value>>(&it.name) == Ok(None);
+        let is_open = |it: &&Parameter| it.name.len() > 3 && matches!(leaf.param::<Option<Value>>(&it.name), Ok(None));
         for key in leaf.params().keys().filter(|key| !self.parameters.iter().any(|it| same_word(key, &it.name))) {
             let is_near = |name: &&str| key.len().abs_diff(name.len()) <= 1 && key.get(..2) == name.get(..2);
             let open = self.parameters.iter().filter(is_open).map(|it| it.name.as_str());

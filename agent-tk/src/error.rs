@@ -13,9 +13,15 @@ pub enum Error {
     /// Nobody can do the task. The record has every agent's reason.
     #[error("{}", .0.message)]
     Rejected(Box<MissionRecord>),
-    /// The request cannot be applied.
+    /// The request cannot be applied, for a reason that has no variant of its own.
     #[error("{0}")]
     Refused(String),
+    /// A limit on open missions or waiting requests is reached. The same request may succeed later.
+    #[error("{0}")]
+    Busy(String),
+    /// The mission has ended, and so cannot be changed.
+    #[error("mission {0} has already ended")]
+    Ended(crate::Uuid),
     /// No mission has this id, or one that starts with it.
     #[error("no mission has the id {0}; it may have passed its retention")]
     NoMission(String),

@@ -52,6 +52,7 @@ pub mod policy;
 mod resources;
 mod runtime;
 mod state;
+mod write;
 
 pub mod mqtt {
     //! The broker, for adapters whose devices speak MQTT. An adapter finds its agent's [`Connection`] in its

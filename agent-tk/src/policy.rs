@@ -37,6 +37,7 @@ pub struct Candidate<'a> {
 }
 
 /// Chooses among the agents that can do some work. It must be quick, and give the same answer to the same question.
+/// Where it panics, [`Soonest`] answers instead.
 pub trait Policy: std::fmt::Debug + Send + Sync {
     /// What the candidate bids; the lowest wins, and bids within 0.001 are equal. With `None` it sits the auction
     /// out. If all do, a whole mission waits, and a lot of a split one goes to whoever is free first.

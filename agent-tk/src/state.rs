@@ -30,6 +30,19 @@ impl State {
     pub fn at(position: Point) -> Self {
         Self { position: Some(position), ..Self::default() }
     }
+
+    /// The state without what JSON cannot hold, which would make a journal entry or a heartbeat unreadable.
+    pub(crate) fn sound(self) -> Self {
+        let finite = |number: f64| if number.is_nan() { 0.0 } else { number.clamp(f64::MIN, f64::MAX) };
+        Self {
+            position: self.position.and_then(|point| point.checked().ok()),
+            velocity: self.velocity.map(finite),
+            battery: self.battery.filter(|battery| battery.is_finite()),
+            load: finite(self.load),
+            odometer: finite(self.odometer),
+            time: self.time,
+        }
+    }
 }
 
 /// An agent's latest [`State`] and its age. Clones share it.

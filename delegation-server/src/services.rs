@@ -270,7 +270,7 @@ impl<'a> Request<'a> {
     }
 
     fn task_type(&self) -> Result<Option<TaskType>, String> {
-        self.optional::<String>("task_type")?.map(|name| name.parse()).transpose()
+        self.optional::<String>("task_type")?.map(|name| name.parse().map_err(String::from)).transpose()
     }
 
     fn optional<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, String> {

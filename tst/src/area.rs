@@ -1,6 +1,6 @@
 //! Areas to search: their sweep pattern, and cutting them into shares.
 
-use crate::point::Point;
+use crate::{Invalid, Point};
 use geo::{Area as _, BooleanOps, Centroid, ConvexHull, Coord, LineString, MultiPolygon, Polygon, Rect, Validation};
 
 const MAX_CORNERS: usize = 1_000;
@@ -24,7 +24,11 @@ struct Flat {
 
 impl Area {
     /// The area within `corners`. The first corner may be repeated at the end.
-    pub fn new(mut corners: Vec<Point>) -> Result<Self, String> {
+    pub fn new(corners: Vec<Point>) -> Result<Self, Invalid> {
+        Self::checked(corners).map_err(|cause| Invalid::at("", cause))
+    }
+
+    pub(crate) fn checked(mut corners: Vec<Point>) -> Result<Self, String> {
         corners.dedup();
         if corners.len() > 1 && corners.first() == corners.last() {
             corners.pop();
@@ -70,12 +74,16 @@ impl Area {
 
     /// Waypoints of back-and-forth lanes that pass within `width / 2` of every part of the area, starting at the
     /// end nearest `from`. They are at the first corner's height, and may cross the bays of a concave area.
-    pub fn sweep(&self, width: f64, from: &Point) -> Result<Vec<Point>, String> {
+    pub fn sweep(&self, width: f64, from: &Point) -> Result<Vec<Point>, Invalid> {
         let flat = self.flat();
         let (low, high) = flat.extent(|corner| corner.y);
         let count = ((high - low) / width - 1e-9).ceil().max(1.0);
-        let too_long =
-            || format!("sweeping the area {width} m at a time needs more than the limit of {MAX_STRETCHES} lanes");
+        let too_long = || {
+            Invalid::at(
+                "",
+                format!("sweeping the area {width} m at a time needs more than the limit of {MAX_STRETCHES} lanes"),
+            )
+        };
         if !(width > 0.0 && count <= MAX_STRETCHES as f64) {
             return Err(too_long());
         }

@@ -106,7 +106,7 @@ impl Drawing {
             let part = json!({"type": kind, "coordinates": part});
             let place = match kind {
                 "Point" => point(&part).map(Value::from),
-                _ => outline(&part).and_then(Area::new).map(|area| json!({"area": area.corners()})),
+                _ => outline(&part).and_then(Area::checked).map(|area| json!({"area": area.corners()})),
             };
             let Some(mut place) = self.invalid.note(pointer, place) else { continue };
             stay.entries().for_each(|(key, value)| place[key] = value);

@@ -17,7 +17,7 @@ pub struct Problem {
     pub position: Option<(usize, usize)>,
 }
 
-/// Every fault found in a document, up to 50.
+/// What is wrong with a task or a part of one: every fault that was found, up to 50.
 #[derive(Clone, Debug, Default, PartialEq, thiserror::Error)]
 pub struct Invalid {
     problems: Vec<Problem>,
@@ -242,4 +242,19 @@ pub fn word(value: &Value) -> Result<String, String> {
 pub(crate) fn uuid(value: &Value) -> Result<uuid::Uuid, String> {
     let read = value.as_str().and_then(|text| text.trim().parse().ok());
     read.ok_or_else(|| format!("expected a UUID, found {}", quote(value)))
+}
+
+/// Whether lists and objects are nested at most `levels` deep.
+pub fn within(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(items) => levels > 0 && items.iter().all(|item| within(item, levels - 1)),
+        Value::Object(map) => levels > 0 && map.values().all(|item| within(item, levels - 1)),
+        _ => true,
+    }
+}
+
+impl From<Invalid> for String {
+    fn from(invalid: Invalid) -> Self {
+        invalid.to_string()
+    }
 }

@@ -1,7 +1,7 @@
 //! A leaf as a platform adapter sees it.
 
 use crate::invalid::Fields;
-use crate::{Kind, Motion, Node, NodeId, Tree, time};
+use crate::{Invalid, Kind, Motion, Node, NodeId, Tree, time};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use std::{sync::Arc, time::Duration};
@@ -61,16 +61,21 @@ impl Leaf {
 
     /// One parameter, whatever its letter case. The error names it, and can be returned as a refusal or a failure.
     /// Ask for an `Option` where it may be missing.
-    pub fn param<T: DeserializeOwned>(&self, name: &str) -> Result<T, String> {
+    pub fn param<T: DeserializeOwned>(&self, name: &str) -> Result<T, Invalid> {
         match self.raw(name) {
-            Some(value) => T::deserialize(value).map_err(|cause| format!("parameter `{name}`: {cause}")),
-            None => T::deserialize(&Value::Null).map_err(|_| format!("parameter `{name}` is missing")),
+            Some(value) => {
+                T::deserialize(value).map_err(|cause| Invalid::at("", format!("parameter `{name}`: {cause}")))
+            }
+            None => T::deserialize(&Value::Null).map_err(|_| Invalid::at("", format!("parameter `{name}` is missing"))),
         }
     }
 
     /// A parameter that holds seconds or a string such as `"2m"`, if it is given.
-    pub fn duration(&self, name: &str) -> Result<Option<Duration>, String> {
-        self.raw(name).map(time::duration).transpose().map_err(|cause| format!("parameter `{name}`: {cause}"))
+    pub fn duration(&self, name: &str) -> Result<Option<Duration>, Invalid> {
+        self.raw(name)
+            .map(time::duration)
+            .transpose()
+            .map_err(|cause| Invalid::at("", format!("parameter `{name}`: {cause}")))
     }
 
     fn raw(&self, name: &str) -> Option<&Value> {

@@ -161,7 +161,7 @@ fn path(value: &Value) -> Result<Vec<Point>, String> {
 }
 
 pub(crate) fn area(value: &Value) -> Result<Area, String> {
-    Area::new(if value.is_object() { geojson::outline(value) } else { points(value) }?)
+    Area::checked(if value.is_object() { geojson::outline(value) } else { points(value) }?)
 }
 
 pub(crate) fn load(value: &Value) -> Result<f64, String> {

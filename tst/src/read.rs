@@ -1,6 +1,6 @@
 //! Turns JSON into a [`Tree`], noting every fault on the way.
 
-use crate::invalid::{Fields, Invalid, flag, list, number, object, quote, same_word, uuid, word};
+use crate::invalid::{Fields, Invalid, flag, list, number, object, quote, same_word, uuid, within, word};
 use crate::motion::window;
 use crate::{Condition, FactKey, Kind, Limits, Motion, Node, NodeId, OnLeaseLoss, Point, Tree, time};
 use crate::{MAX_DEPTH, MAX_NODES, MAX_STARTS};
@@ -196,7 +196,8 @@ impl Reader {
 }
 
 fn name(value: &Value) -> Result<String, String> {
-    let name = node_name(&word(value)?);
+    // Lower case may be longer, and is what agents are sent.
+    let name = word(&node_name(&word(value)?).into())?;
     if name.is_empty() { Err("a name cannot be empty".into()) } else { Ok(name) }
 }
 
@@ -207,13 +208,6 @@ pub fn node_name(written: &str) -> String {
 }
 
 fn params(value: &Value) -> Result<&Map<String, Value>, String> {
-    fn within(value: &Value, levels: usize) -> bool {
-        match value {
-            Value::Array(items) => levels > 0 && items.iter().all(|item| within(item, levels - 1)),
-            Value::Object(map) => levels > 0 && map.values().all(|item| within(item, levels - 1)),
-            _ => true,
-        }
-    }
     if within(value, MAX_PARAM_DEPTH) {
         object(value)
     } else {

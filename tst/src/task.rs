@@ -37,12 +37,16 @@ impl TaskType {
 }
 
 impl FromStr for TaskType {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         let known = [Self::Tst, Self::Goal].into_iter().find(|known| known.as_str().eq_ignore_ascii_case(text.trim()));
-        known
-            .ok_or_else(|| format!("`task_type` is \"tst\" or \"goal\", found {}", crate::invalid::quote(&text.into())))
+        known.ok_or_else(|| {
+            Invalid::at(
+                "",
+                format!("`task_type` is \"tst\" or \"goal\", found {}", crate::invalid::quote(&text.into())),
+            )
+        })
     }
 }
 

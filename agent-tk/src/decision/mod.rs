@@ -8,6 +8,7 @@ mod simulation;
 use crate::tst::internal::{Kind, NodeId, Tree, nearest, time};
 use crate::tst::{Errand, FactKey, Leaf};
 use crate::{Platforms, State};
+use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 use std::{sync::Arc, time::Duration};
 
@@ -76,10 +77,7 @@ impl Estimator {
     pub fn is_quick(&self, tree: &Arc<Tree>) -> bool {
         let quick = |node: NodeId| match &tree[node].kind {
             Kind::Repeat(_) | Kind::Retry { .. } => false,
-            _ => self
-                .platforms
-                .adapter(&tree[node].name)
-                .is_none_or(|it| it.estimates_quickly(&Leaf::new(tree.clone(), node))),
+            kind => !kind.is_action() || self.platforms.estimates_quickly(&Leaf::new(tree.clone(), node)),
         };
         tree.len() <= SMALL && tree.subtree(0).all(quick)
     }
@@ -199,4 +197,17 @@ pub(crate) fn places(tree: &Tree, node: NodeId) -> Option<(crate::tst::Point, cr
     });
     let first = ends.next()?;
     Some((first.0, ends.next_back().unwrap_or(first).1))
+}
+
+/// The subtree at `node` as a task for a team: names and times of the mission above mean nothing there.
+pub(crate) fn part(tree: &Tree, node: NodeId) -> Value {
+    fn strip(node: &mut Value) {
+        if let Some(common) = node.get_mut("common_params").and_then(Value::as_object_mut) {
+            common.retain(|key, _| key == "on_lease_loss");
+        }
+        node.get_mut("children").and_then(Value::as_array_mut).into_iter().flatten().for_each(strip);
+    }
+    let mut part = tree.to_value(node);
+    strip(&mut part);
+    part
 }

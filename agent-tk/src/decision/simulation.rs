@@ -126,7 +126,7 @@ impl<'a> Simulation<'a> {
                     .estimator
                     .quotes
                     .as_ref()
-                    .and_then(|quotes| quotes.get(&crate::execution::part(tree, node).to_string()));
+                    .and_then(|quotes| quotes.get(&crate::decision::part(tree, node).to_string()));
                 quote.cloned().unwrap_or_else(|| Err("its team has not been asked".into()))
             }
             Kind::Wait(duration) => Ok(*duration),

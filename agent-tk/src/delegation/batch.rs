@@ -1,30 +1,11 @@
 //! A node's output, and the order in which it must be applied.
 
 use super::{Effect, Job, LeafId};
+use crate::write::Write;
 use agent_tk_proto::wire::Ending;
 use agent_tk_proto::{Encoding, Envelope, Form, Message};
 use serde::Serialize;
 use serde_json::Value;
-
-/// A change to the journal.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Write {
-    /// The key.
-    pub key: String,
-    /// The new value; `None` deletes.
-    pub value: Option<Vec<u8>>,
-}
-
-impl Write {
-    pub(crate) fn put(key: String, value: &impl Serialize) -> Self {
-        // Stored types have only text and numbers as keys, so writing them cannot fail.
-        Self { key, value: Some(serde_json::to_vec(value).unwrap_or_default()) }
-    }
-
-    pub(crate) fn delete(key: String) -> Self {
-        Self { key, value: None }
-    }
-}
 
 /// What a node wants done.
 #[derive(Debug, Default)]

@@ -23,6 +23,8 @@ pub enum Input {
     Message(Envelope),
     /// A user asks something; the [`Effect::Answer`] has the same ticket.
     Request(Ticket, Request),
+    /// Nobody waits for the answers to these any more.
+    Withdrawn(std::collections::BTreeSet<Ticket>),
     /// A [`Job`] is done.
     Worked(Worked),
     /// An [`Effect::Execute`] has ended.
@@ -160,6 +162,8 @@ pub struct Submission {
     pub until_finished: bool,
     /// Collect offers and plan, but award nothing.
     pub dry_run: bool,
+    /// Why it is too late to open this mission. One that exists is still found.
+    pub expired: Option<crate::tst::Invalid>,
 }
 
 /// The answer to a [`Request`].

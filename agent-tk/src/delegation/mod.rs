@@ -24,7 +24,8 @@ mod node;
 mod requester;
 mod subcontract;
 
-pub use batch::{Batch, Write};
+pub use crate::write::Write;
+pub use batch::Batch;
 pub use interface::*;
 pub use node::{Boot, Config, Node};
 pub use requester::Settings;

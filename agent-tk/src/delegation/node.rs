@@ -183,6 +183,7 @@ impl Node {
             }
             (Input::Message(envelope), _) => self.receive(envelope, now),
             (Input::Request(ticket, request), _) => self.requester.request(ticket, request, batch, now),
+            (Input::Withdrawn(tickets), _) => self.requester.withdraw(&tickets),
             (Input::Worked(Worked(Finding::Planned { mission, call, plan, as_is })), _) => {
                 self.requester.planned(mission, call, plan, as_is, batch, now);
             }
@@ -192,7 +193,7 @@ impl Node {
             (Input::LeafEnded(id, result), Some(it)) => it.queue.hear(id, Verdict::Ended(result)),
             (Input::Recovered(id, recovery), Some(it)) => it.queue.hear(id, Verdict::Recovered(recovery)),
             (Input::Progress(id, fraction), Some(it)) => it.queue.progress(id, fraction),
-            (Input::Observed(state), Some(it)) => it.state = state,
+            (Input::Observed(state), Some(it)) => it.state = state.sound(),
             (Input::FactKnown(fact), Some(it)) => it.learn(fact),
             (Input::FactsKnown(facts), Some(it)) => facts.into_iter().for_each(|fact| it.learn(fact)),
             (Input::ShutDown, contractor) if !std::mem::replace(&mut self.closing, true) => {

@@ -5,8 +5,9 @@
 use super::contractor::{Call, Contractor};
 use super::requester::Requester;
 use super::{Answer, Batch, Effect, Errand, LeafId, LeafResult, Request, Source, Submission, Ticket};
+use crate::decision::part;
 use crate::decision::{Estimator, Quotes};
-use crate::execution::{Verdict, part};
+use crate::execution::Verdict;
 use crate::tst::internal::time;
 use crate::tst::{Task, TaskType};
 use crate::{MissionRecord, MissionState, Name, Resolution};
@@ -137,7 +138,7 @@ impl Team {
             )),
             Ok(task) => requester.submit(
                 ticket,
-                Submission { id, task, submitted, until_finished: false, dry_run },
+                Submission { id, task, submitted, until_finished: false, dry_run, expired: None },
                 Some(self.name.clone()),
                 via,
                 batch,

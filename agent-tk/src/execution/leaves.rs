@@ -283,7 +283,7 @@ impl Lot {
 
     fn errand(&self, node: NodeId) -> Errand {
         let via = self.spec.via.iter().cloned().chain([self.spec.requester.to_string()]).collect();
-        let (id, task) = (LeafId { lot: self.spec.id, node }, super::part(&self.spec.tree, node));
+        let (id, task) = (LeafId { lot: self.spec.id, node }, crate::decision::part(&self.spec.tree, node));
         Errand { id, key: self.key(node), task, via, paused: self.paused }
     }
 }

@@ -53,6 +53,9 @@ pub(crate) struct Spec {
 struct Entry {
     #[serde(skip_serializing_if = "Option::is_none")]
     spec: Option<Spec>,
+    /// With the spec. The log is replayed on these, whatever adapters the agent has by then.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    passed_down: Vec<NodeId>,
     events: Vec<Event>,
 }
 
@@ -171,7 +174,10 @@ impl Lot {
             entries.iter().map(|bytes| serde_json::from_slice::<Entry>(bytes).map_err(|cause| cause.to_string()));
         let mut read = read.collect::<Result<Vec<_>, _>>()?;
         let spec = read.first_mut().and_then(|entry| entry.spec.take()).ok_or("its first entry is missing")?;
-        let mut lot = Self::new(spec, platforms, leads, now);
+        let mut lot = Self::new(spec, platforms, false, now);
+        if leads {
+            lot.passed_down = std::mem::take(&mut read[0].passed_down);
+        }
         for event in read.into_iter().flat_map(|entry| entry.events) {
             lot.spec.tree.get(event.node as usize).ok_or("an event names no node")?;
             lot.age = Age::new(time::seconds(event.at), now);
@@ -322,6 +328,7 @@ impl Lot {
         if self.entries == 0 || self.stored < self.log.len() {
             let entry = Entry {
                 spec: (self.entries == 0).then(|| self.spec.clone()),
+                passed_down: if self.entries == 0 { self.passed_down.clone() } else { Vec::new() },
                 events: self.log[self.stored..].to_vec(),
             };
             batch.put(self.entry_key(self.entries), &entry);

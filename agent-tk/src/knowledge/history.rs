@@ -4,8 +4,8 @@
 
 use super::{FactId, Period, Sample, Summary};
 use crate::Error;
-use crate::delegation::Write;
 use crate::runtime::Shelf;
+use crate::write::Write;
 use std::collections::{BTreeMap, VecDeque};
 
 const MAX_SAMPLES: u64 = 256;
@@ -40,22 +40,6 @@ impl History {
             (recent.count, recent.saved) = (number.saturating_add(1), number.saturating_add(1));
         }
         Ok(history)
-    }
-
-    /// Moves what is stored under each key of `ids` to its value.
-    pub fn renumber(shelf: &Shelf, ids: &BTreeMap<FactId, FactId>, writes: &mut Vec<Write>) -> Result<(), Error> {
-        for (old, number, sample) in shelf.read_all::<(FactId, u64, Sample)>("history/")? {
-            writes.push(Write::delete(sample_key(old, number)));
-            writes.extend(ids.get(&old).map(|new| Write::put(sample_key(*new, number), &(new, number, sample))));
-        }
-        for ((old, new), period) in ids.iter().flat_map(|ids| PERIODS.map(|period| (ids, period))) {
-            let [from, to] = [old, new].map(|id| summary_prefix(*id, period));
-            for entry in shelf.scan(&from) {
-                let (key, value) = entry?;
-                writes.extend([Write { key: key.replacen(&from, &to, 1), value: Some(value) }, Write::delete(key)]);
-            }
-        }
-        Ok(())
     }
 
     pub fn add(&mut self, id: FactId, sample: Sample, summarise: bool) {

@@ -7,10 +7,10 @@ use super::{
     Term, Transaction, Update,
 };
 use crate::Error;
-use crate::delegation::Write;
 use crate::runtime::{Shelf, wall_clock};
+use crate::write::Write;
 use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
 use tokio::sync::{RwLock, broadcast};
@@ -43,8 +43,7 @@ struct State {
 }
 
 impl Local {
-    pub async fn open(shelf: Shelf) -> Result<Self, Error> {
-        upgrade(&shelf).await?;
+    pub fn open(shelf: Shelf) -> Result<Self, Error> {
         let state = State { graph: pages::read(&shelf)?, history: History::open(&shelf)?, ..State::default() };
         Ok(Self { state: RwLock::new(state), shelf: Some(shelf), commits: OnceLock::new() })
     }
@@ -230,26 +229,6 @@ fn admit(change: &Change) -> Result<(), String> {
     }
 }
 
-/// Moves facts that are stored one to an entry, with their history, into the network.
-async fn upgrade(shelf: &Shelf) -> Result<(), Error> {
-    let facts = shelf.read_all::<Fact>("fact/")?;
-    if facts.is_empty() {
-        return Ok(());
-    }
-    let (mut graph, mut unsaved, mut ids) = (pages::read(shelf)?, Unsaved::default(), BTreeMap::new());
-    let mut transaction = Transaction::new(&mut graph, 0.0);
-    for fact in facts {
-        let moved = |term| if let Term::Fact(id) = term { Term::Fact(*ids.get(&id).unwrap_or(&id)) } else { term };
-        let statement = Statement::new(moved(fact.subject), fact.relation, moved(fact.value));
-        ids.insert(fact.id, transaction.write_fact(None, statement, fact.at, fact.gauge.map(|it| (it, None)))?.id);
-    }
-    keep(transaction, &mut unsaved);
-    let mut writes: Vec<_> = ids.keys().map(|id| Write::delete(format!("fact/{:012x}", id.0))).collect();
-    History::renumber(shelf, &ids, &mut writes)?;
-    unsaved.save(&graph, &mut writes);
-    shelf.commit(writes).await
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -267,6 +246,14 @@ mod tests {
         assert_eq!(knowledge.value(&key).await.unwrap(), None);
         let fact = knowledge.get(&key).await.unwrap().unwrap();
         assert_eq!((fact.value.to_value(), fact.at, fact.stale.as_deref()), (21.5.into(), 60.0, Some("unplugged")));
+    }
+
+    #[tokio::test]
+    async fn a_value_too_deep_to_be_read_back_is_refused() {
+        let (knowledge, key) = (Knowledge::in_memory(), FactKey::new("a", "b"));
+        let nested = |levels| (0..levels).fold(Value::Null, |inner, _| Value::Array(vec![inner]));
+        knowledge.set(&key, nested(64)).await.unwrap();
+        assert!(knowledge.set(&key, nested(65)).await.unwrap_err().to_string().contains("limit of 64 levels"));
     }
 
     #[tokio::test]

@@ -36,7 +36,7 @@ pub use transaction::Transaction;
 
 use crate::{Error, FactKey};
 use serde_json::Value;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use tokio::sync::broadcast;
 
 /// How many changes a watcher may fall behind before it is told that it has lagged.
@@ -83,19 +83,29 @@ pub struct Knowledge {
     local: Option<Arc<Local>>,
     /// Made on first use, since a channel's slots are allocated at once.
     updates: Arc<OnceLock<broadcast::Sender<Arc<Update>>>>,
-    /// Tells the agent which facts exist, so that it knows which conditions it can accept.
-    pub(crate) observer: Option<Arc<dyn Fn(FactKey) + Send + Sync>>,
+    observers: Arc<Mutex<Vec<Observer>>>,
+    /// What must last as long as any clone does.
+    pub(crate) hold: Option<Arc<dyn Send + Sync>>,
 }
+
+/// Tells an agent that a fact exists, so that it accepts conditions on it. It returns whether the agent still runs.
+type Observer = Box<dyn Fn(FactKey) -> bool + Send>;
 
 impl Knowledge {
     /// A knowledge base on `backend`. It holds facts, and no network beyond them.
     pub fn new(backend: impl Backend) -> Self {
-        Self { backend: Arc::new(backend), local: None, updates: Arc::default(), observer: None }
+        Self { backend: Arc::new(backend), local: None, updates: Arc::default(), observers: Arc::default(), hold: None }
     }
 
     pub(crate) fn local(local: Local) -> Self {
         let local = Arc::new(local);
-        Self { backend: local.clone(), local: Some(local), updates: Arc::default(), observer: None }
+        Self {
+            backend: local.clone(),
+            local: Some(local),
+            updates: Arc::default(),
+            observers: Arc::default(),
+            hold: None,
+        }
     }
 
     /// A knowledge base that ends with the process.
@@ -110,9 +120,13 @@ impl Knowledge {
         Ok(updates)
     }
 
+    pub(crate) fn observe(&self, observer: Observer) {
+        self.observers.lock().unwrap_or_else(PoisonError::into_inner).push(observer);
+    }
+
     fn announce(&self, update: &Update) {
-        if let (Update::Written(fact), Some(observer)) = (update, &self.observer) {
-            fact.key().into_iter().for_each(&**observer);
+        if let Update::Written(fact) = update {
+            self.observers.lock().unwrap_or_else(PoisonError::into_inner).retain(|tell| fact.key().is_none_or(tell));
         }
         if let Some(watchers) = self.updates.get() {
             let _ = watchers.send(Arc::new(update.clone()));

@@ -47,3 +47,10 @@ pub struct Summary {
     /// How many readings there were.
     pub count: u64,
 }
+
+impl Summary {
+    /// The summary of `count` readings in the period that starts `at` seconds after 1970.
+    pub fn new(at: u64, min: f64, mean: f64, max: f64, count: u64) -> Self {
+        Self { at, min, mean, max, count }
+    }
+}

@@ -7,6 +7,9 @@ use crate::{Action, Error, FactKey, State};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+/// The start of the name of any node that a later release builds in, so that none takes the name of a user's action.
+const RESERVED: &str = "tk.";
+
 /// The adapters of one agent.
 #[derive(Default)]
 pub struct Platforms {
@@ -20,10 +23,14 @@ impl Platforms {
     pub fn new(adapters: Vec<Arc<dyn Platform>>) -> Result<Self, Error> {
         let mut actions = BTreeMap::new();
         for (index, adapter) in adapters.iter().enumerate() {
-            for action in adapter.actions() {
+            for mut action in adapter.actions() {
+                action.duration = action.duration.min(time::MAX_DURATION);
+                action.time_limit = action.time_limit.map(|limit| limit.min(time::MAX_DURATION));
                 let name = action.name.clone();
                 if name.is_empty() || crate::tst::internal::BUILT_IN.contains(&name.as_str()) {
                     return Err(Error::Setup(format!("{name:?} cannot be an action's name; it is empty or built in")));
+                } else if name.starts_with(RESERVED) {
+                    return Err(Error::Setup(format!("{name:?} cannot be an action's name; `{RESERVED}` is reserved")));
                 } else if actions.insert(name.clone(), (action, index)).is_some() {
                     return Err(Error::Setup(format!("the action {name} is declared twice")));
                 }
@@ -40,11 +47,19 @@ impl Platforms {
     /// The estimate of the adapter that declares `leaf`'s action.
     pub fn estimate(&self, leaf: &Leaf, state: &mut State) -> Result<Duration, String> {
         let (action, index) = self.actions.get(leaf.name()).ok_or_else(|| format!("has no action {}", leaf.name()))?;
-        match catch_unwind(AssertUnwindSafe(|| self.adapters[*index].estimate(leaf, state))) {
+        let estimate = catch_unwind(AssertUnwindSafe(|| self.adapters[*index].estimate(leaf, state)));
+        *state = state.sound();
+        match estimate {
             Ok(Ok(duration)) => Ok(duration.unwrap_or(action.duration).min(time::MAX_DURATION)),
             Ok(Err(refusal)) => Err(refusal.to_string()),
             Err(_) => Err("the adapter panicked while estimating".into()),
         }
+    }
+
+    /// Whether `leaf`'s estimate may run on the event loop.
+    pub(crate) fn estimates_quickly(&self, leaf: &Leaf) -> bool {
+        let ask = |adapter: &Arc<dyn Platform>| catch_unwind(AssertUnwindSafe(|| adapter.estimates_quickly(leaf)));
+        self.adapter(leaf.name()).is_none_or(|adapter| ask(adapter).unwrap_or(false))
     }
 
     /// `state` with what the adapters know at the start.

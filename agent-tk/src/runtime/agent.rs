@@ -3,6 +3,7 @@
 use super::driver::{Command, Reply};
 use super::{AgentBuilder, Connection, wall_clock};
 use crate::delegation::{Input, Request, Submission};
+use crate::tst::Invalid;
 use crate::{
     AgentRecord, Error, Knowledge, LiveState, MissionPage, MissionRecord, MissionState, Name, Resolution, Task,
 };
@@ -72,25 +73,29 @@ pub struct Delegation(Submission);
 impl Delegation {
     /// Delegates `task` under its own `node_uuid` or `uuid`, or else under a fresh id.
     pub fn new(task: impl TryInto<Task, Error: Into<Error>>) -> Result<Self, Error> {
+        let task: Task = task.try_into().map_err(Into::into)?;
         let submitted = wall_clock();
-        Ok(Self::of(task.try_into().map_err(Into::into)?.submitted_at(submitted)?, submitted))
+        let (task, expired) = match task.clone().submitted_at(submitted) {
+            Ok(dated) => (dated, None),
+            // A client that asks again after a lost reply must find its mission, even if a date in it has passed.
+            Err(invalid) => (task, Some(invalid)),
+        };
+        Ok(Self::of(task, submitted, expired))
     }
 
     /// Like [`new`](Self::new), for a task that is still JSON.
     #[doc(hidden)]
     pub fn read(task_type: crate::tst::TaskType, task: serde_json::Value) -> Result<Self, Error> {
         let submitted = wall_clock();
-        Ok(Self::of(Task::read(task_type, task, submitted)?, submitted))
+        match Task::read(task_type, task.clone(), submitted) {
+            Ok(task) => Ok(Self::of(task, submitted, None)),
+            Err(invalid) => Self::new(Task::read(task_type, task, Duration::ZERO).map_err(|_| invalid)?),
+        }
     }
 
-    fn of(task: Task, submitted: Duration) -> Self {
-        Self(Submission {
-            id: task.uuid().unwrap_or_else(Uuid::new_v4),
-            task,
-            submitted,
-            until_finished: false,
-            dry_run: false,
-        })
+    fn of(task: Task, submitted: Duration, expired: Option<Invalid>) -> Self {
+        let id = task.uuid().unwrap_or_else(Uuid::new_v4);
+        Self(Submission { id, task, submitted, until_finished: false, dry_run: false, expired })
     }
 
     /// Sets the mission's id. The same id with the same task finds the existing mission, and runs nothing.
@@ -221,7 +226,8 @@ impl Agent {
         self.shared.events.get_or_init(|| broadcast::Sender::new(EVENT_BACKLOG)).subscribe()
     }
 
-    /// Stops in order: queued work is handed back, running leaves are stopped, and clean-up runs.
+    /// Stops in order: queued work is handed back, running leaves are stopped, and clean-up runs. Its data folder is
+    /// free once its handles have been dropped too.
     pub async fn shut_down(&self) -> Result<(), Error> {
         drop(Owner(self.shared.commands.clone()));
         self.stopped().await

@@ -4,7 +4,7 @@ use super::folder::FORMAT;
 use super::seal::{SEAL_KEY, checksum};
 use super::store::Shelf;
 use crate::Error;
-use crate::delegation::Write;
+use crate::write::Write;
 use serde::{Deserialize, Serialize};
 use std::io::{self, BufRead};
 

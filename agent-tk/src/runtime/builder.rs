@@ -142,9 +142,9 @@ impl AgentBuilder {
         journal.commit(std::mem::take(&mut first.writes)).await?;
 
         let (commands, inbox) = mpsc::unbounded_channel();
-        let mut knowledge = match self.knowledge {
+        let knowledge = match self.knowledge {
             Some(knowledge) => knowledge,
-            None => host.knowledge(&name).await?,
+            None => host.knowledge(&name)?,
         };
         for (key, value) in self.facts {
             if knowledge.get(&key).await?.is_none() {
@@ -152,9 +152,8 @@ impl AgentBuilder {
             }
         }
         let tell = commands.clone();
-        let observer = move |key| drop(tell.send(Command::Input(Box::new(Input::FactKnown(key)))));
+        knowledge.observe(Box::new(move |key| tell.send(Command::Input(Box::new(Input::FactKnown(key)))).is_ok()));
         let _ = commands.send(Command::Input(Box::new(Input::FactsKnown(knowledge.keys().await?))));
-        knowledge.observer = Some(Arc::new(observer));
 
         let adapters = tokio::runtime::Handle::current();
         let _on_the_event_loop = host.handle().enter();
@@ -170,7 +169,7 @@ impl AgentBuilder {
         let driver = Driver::new(node, agent.unowned(), platforms, journal, adapters)?;
         host.spawn(async move {
             let outcome = driver.run(first, inbox).await;
-            // The data folder is free before anyone hears of the end.
+            // Its name is free on this host before anyone hears of the end.
             drop(seat);
             exit.send_replace(Some(outcome));
         });

@@ -11,6 +11,7 @@ use rumqttc::v5::mqttbytes::v5::{
 use rumqttc::v5::mqttbytes::{QoS, matches, valid_filter, valid_topic};
 use rumqttc::v5::{AsyncClient, ConnectionError, Event, EventLoop, MqttOptions};
 use rumqttc::{NetworkOptions, Outgoing};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 use tokio::sync::{mpsc, watch};
@@ -52,7 +53,8 @@ impl Publication {
     }
 }
 
-/// The messages on some filters. Up to 1,024 wait; if they are not taken within a second, more are dropped.
+/// The messages on some filters. Up to 1,024 wait. If none is taken within a second, later ones are dropped until half
+/// of them have been.
 #[derive(Debug)]
 pub struct Subscription {
     messages: mpsc::Receiver<Publication>,
@@ -81,11 +83,34 @@ pub(super) enum Status {
 
 struct Route {
     filters: Vec<Filter>,
+    outlet: Arc<Outlet>,
+}
+
+struct Outlet {
     sender: mpsc::Sender<Publication>,
+    /// Its subscriber does not keep up, and is not waited for: leases share this connection.
+    stalled: AtomicBool,
+}
+
+impl Outlet {
+    async fn deliver(&self, message: Publication) {
+        if self.stalled.load(Ordering::Relaxed) && self.sender.capacity() < INBOX / 2 {
+            return;
+        }
+        let late = match self.sender.send_timeout(message, Duration::from_secs(1)).await {
+            Err(mpsc::error::SendTimeoutError::Timeout(message)) => Some(message.topic),
+            _ => None,
+        };
+        self.stalled.store(late.is_some(), Ordering::Relaxed);
+        if let Some(topic) = late {
+            tracing::warn!("dropping messages on {topic:?}: their subscriber is {INBOX} behind");
+        }
+    }
 }
 
 struct Shared {
     broker: Broker,
+    is_an_agents: bool,
     client: AsyncClient,
     routes: Mutex<Vec<Route>>,
     status: watch::Sender<Status>,
@@ -112,7 +137,12 @@ impl Connection {
 
     /// Starts to connect, on the current runtime. The client id is fresh, so that two processes of one name cannot
     /// push each other off the broker.
-    pub(super) fn start(broker: &Broker, name: &str, will: Option<Publication>, logs: bool) -> Result<Self, Error> {
+    pub(super) fn start(
+        broker: &Broker,
+        name: &str,
+        will: Option<Publication>,
+        is_an_agents: bool,
+    ) -> Result<Self, Error> {
         let unique = uuid::Uuid::new_v4().simple().to_string();
         let mut options =
             MqttOptions::new(format!("{}-{}", name.replace('.', "_"), &unique[..10]), &broker.host, broker.port);
@@ -140,9 +170,10 @@ impl Connection {
         }
         let (client, events) = AsyncClient::new(options, OUTBOX);
         let (routes, task, status) = (Mutex::default(), Mutex::default(), watch::Sender::new(Status::Starting));
-        let shared = Arc::new(Shared { broker: broker.clone(), client, routes, status, task });
-        *lock(&shared.task) =
-            Some(tokio::spawn(poll(events, Arc::downgrade(&shared), logs.then(|| name.to_owned()))).abort_handle());
+        let shared = Arc::new(Shared { broker: broker.clone(), is_an_agents, client, routes, status, task });
+        *lock(&shared.task) = Some(
+            tokio::spawn(poll(events, Arc::downgrade(&shared), is_an_agents.then(|| name.to_owned()))).abort_handle(),
+        );
         Ok(Self(shared))
     }
 
@@ -233,7 +264,11 @@ impl Connection {
     pub fn subscribe(&self, filters: &[impl AsRef<str>], acknowledged: bool) -> Result<Subscription, Error> {
         let (sender, messages) = mpsc::channel(INBOX);
         let subscription = Subscription { messages, route: sender.downgrade() };
-        lock(&self.0.routes).push(Route { filters: Vec::new(), sender });
+        let outlet = Arc::new(Outlet { sender, stalled: AtomicBool::new(false) });
+        let mut routes = lock(&self.0.routes);
+        routes.retain(|route| !route.outlet.sender.is_closed());
+        routes.push(Route { filters: Vec::new(), outlet });
+        drop(routes);
         self.extend(&subscription, filters, acknowledged).map(|()| subscription)
     }
 
@@ -249,7 +284,8 @@ impl Connection {
         let filters: Vec<Filter> =
             filters.iter().map(|filter| Filter::new(filter.as_ref(), qos(acknowledged))).collect();
         let (mut routes, ours) = (lock(&self.0.routes), subscription.route.upgrade());
-        let route = routes.iter_mut().find(|route| ours.as_ref().is_some_and(|ours| ours.same_channel(&route.sender)));
+        let route =
+            routes.iter_mut().find(|route| ours.as_ref().is_some_and(|ours| ours.same_channel(&route.outlet.sender)));
         if let Some(route) = route {
             route.filters.extend(filters.iter().cloned());
         }
@@ -262,8 +298,14 @@ impl Connection {
         Ok(())
     }
 
-    /// Sends what is queued, and disconnects.
+    /// Sends what is queued, and disconnects. On an agent's own connection it does nothing: that ends with the agent.
     pub async fn close(&self) {
+        if !self.0.is_an_agents {
+            self.disconnect().await;
+        }
+    }
+
+    pub(super) async fn disconnect(&self) {
         if self.is_connected() && self.0.client.try_disconnect().is_ok() {
             let _ =
                 tokio::time::timeout(FIRST_CONTACT, self.status().wait_for(|status| !matches!(status, Status::Up(_))))
@@ -288,9 +330,9 @@ impl Shared {
         self.status.send_replace(Status::Closed);
     }
 
-    fn receivers(&self, topic: &str) -> Vec<mpsc::Sender<Publication>> {
+    fn receivers(&self, topic: &str) -> Vec<Arc<Outlet>> {
         let wanted = |route: &&Route| route.filters.iter().any(|filter| Connection::matches(topic, &filter.path));
-        lock(&self.routes).iter().filter(wanted).map(|route| route.sender.clone()).collect()
+        lock(&self.routes).iter().filter(wanted).map(|route| route.outlet.clone()).collect()
     }
 }
 
@@ -320,16 +362,12 @@ async fn poll(mut events: EventLoop, shared: Weak<Shared>, logs_as: Option<Strin
                     content_type: properties.content_type,
                 };
                 for receiver in shared.receivers(&message.topic) {
-                    if let Err(mpsc::error::SendTimeoutError::Timeout(_)) =
-                        receiver.send_timeout(message.clone(), Duration::from_secs(1)).await
-                    {
-                        tracing::warn!("dropped a message on {:?}: its subscriber is {INBOX} behind", message.topic);
-                    }
+                    receiver.deliver(message.clone()).await;
                 }
             }
             Ok(Event::Incoming(Packet::ConnAck(_))) => {
                 let mut routes = lock(&shared.routes);
-                routes.retain(|route| !route.sender.is_closed());
+                routes.retain(|route| !route.outlet.sender.is_closed());
                 for route in routes.iter().filter(|route| !route.filters.is_empty()) {
                     let _ = shared.client.try_subscribe_many(route.filters.clone());
                 }

@@ -15,6 +15,8 @@ use tokio::time::Instant;
 const MAX_INPUTS: usize = 512;
 /// The most requests that wait for an answer.
 const MAX_REQUESTS: usize = 65_536;
+/// After this many requests, those whose futures were dropped are let go, so that they do not count towards a limit.
+const SWEEP_EVERY: u64 = 128;
 
 pub(super) enum Command {
     Input(Box<Input>),
@@ -120,7 +122,7 @@ impl Driver {
         let _ = self.journal.commit(Vec::new()).await;
         // Those who were just refused get a turn to pass it on before the connection goes.
         tokio::task::yield_now().await;
-        self.agent.connection().close().await;
+        self.agent.connection().disconnect().await;
         outcome
     }
 
@@ -139,12 +141,16 @@ impl Driver {
             Command::Leaf(id, number, input) if self.executor.is_current(id, number, &input) => self.handle(*input),
             Command::Leaf(..) => {}
             Command::Request(_, asker) if self.askers.len() >= MAX_REQUESTS => {
-                let _ = asker.send(Err(Error::Refused(format!(
+                let _ = asker.send(Err(Error::Busy(format!(
                     "the limit of {MAX_REQUESTS} waiting requests is reached; try again later"
                 ))));
             }
             Command::Request(request, asker) => {
                 self.tickets += 1;
+                if self.tickets.is_multiple_of(SWEEP_EVERY) {
+                    let gone = self.askers.extract_if(|_, asker| asker.is_closed()).map(|(ticket, _)| ticket).collect();
+                    self.handle(Input::Withdrawn(gone));
+                }
                 self.askers.insert(Ticket(self.tickets), asker);
                 self.handle(Input::Request(Ticket(self.tickets), request));
             }

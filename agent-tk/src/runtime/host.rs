@@ -42,7 +42,8 @@ struct Inner {
 }
 
 impl Host {
-    /// Opens or creates a data folder. Only one process can have it open.
+    /// Opens or creates a data folder. It can be open only once, and stays so until this host, and every [`Agent`](crate::Agent),
+    /// [`Mission`](crate::Mission) and [`Knowledge`] on it, has been dropped.
     pub fn open(data_dir: impl AsRef<Path>) -> Result<Self, Error> {
         Self::on(Store::open(Some(data_dir.as_ref()))?)
     }
@@ -123,14 +124,15 @@ impl Host {
         self.0.store.owners()
     }
 
-    /// The knowledge base of an agent that is not running. While it is in use, do not start that agent.
+    /// The knowledge base of an agent that is not running. The agent cannot start until it is dropped.
     pub async fn stored_knowledge(&self, agent: &Name) -> Result<Knowledge, Error> {
-        let _seat = self.admit(agent)?;
-        self.knowledge(agent).await
+        let (seat, mut knowledge) = (self.admit(agent)?, self.knowledge(agent)?);
+        knowledge.hold = Some(Arc::new(seat));
+        Ok(knowledge)
     }
 
-    pub(super) async fn knowledge(&self, agent: &Name) -> Result<Knowledge, Error> {
-        Local::open(self.shelf(agent, "knowledge")).await.map(Knowledge::local)
+    pub(super) fn knowledge(&self, agent: &Name) -> Result<Knowledge, Error> {
+        Local::open(self.shelf(agent, "knowledge")).map(Knowledge::local)
     }
 
     pub(super) fn handle(&self) -> &Handle {

@@ -2,7 +2,7 @@
 
 use super::folder::Folder;
 use crate::Error;
-use crate::delegation::Write;
+use crate::write::Write;
 use serde::de::DeserializeOwned;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -30,6 +30,7 @@ mod damage;
 mod devices;
 mod disks;
 mod faults;
+mod handles;
 mod home;
 mod http;
 mod kb;

@@ -242,3 +242,37 @@ fn an_agent_that_has_finished_is_soon_shown_idle_where_it_ended() {
     let Reply::Agents(agents) = site.ask(Request::Agents) else { panic!() };
     assert_eq!((agents[0].queued, agents[0].position), (0, Some(Point::local(96.0, 0.0))));
 }
+
+#[test]
+fn a_call_that_names_one_lot_again_and_again_is_dropped() {
+    let mut site = Site::new(&workers(&["a"]));
+    site.world.tamper = Some(Box::new(|_, envelope| {
+        if let Message::Cfp(call) = &mut envelope.message {
+            call.terms.as_mut().unwrap().lots = vec![1, 1];
+        }
+        true
+    }));
+    says(&site.rejection(tst::conc([job("work", "x", 1.0), job("work", "y", 1.0)])), &["did not answer"]);
+}
+
+#[test]
+fn a_roll_call_that_names_no_lease_does_not_quicken_heartbeats() {
+    let mut site = Site::new(&workers(&["a"]));
+    let call =
+        agent_tk_proto::Envelope::decode("delegation/agents/x/roll_call", b"{}", agent_tk_proto::Encoding::Json, None);
+    site.world.input(site.pid("a"), agent_tk::internal::delegation::Input::Message(call.unwrap()));
+    site.world.tap = true;
+    site.pass(2.0);
+    let beats = site.world.happenings.iter().filter(|(_, pid, it)| *pid == 1 && matches!(it, Happening::Sent(_)));
+    assert!((2..=4).contains(&beats.count()));
+}
+
+#[test]
+fn an_estimate_that_overflows_leaves_a_journal_that_can_be_read() {
+    let mut site = Site::new(&vehicle("v", 0.0, ""));
+    let heavy = || tst::action("pick-up").param("load", 1e308);
+    let id = site.delegate(tst::seq([tst::wait(secs(1.0)), heavy(), heavy()])).id;
+    site.world.crash(site.pid("v"));
+    site.world.restart(site.pid("v"));
+    site.reaches(id, Succeeded);
+}

@@ -8,7 +8,7 @@ const U: [(f64, f64); 8] =
     [(0., 0.), (300., 0.), (300., 200.), (200., 200.), (200., 50.), (100., 50.), (100., 200.), (0., 200.)];
 
 fn area(corners: &[(f64, f64)]) -> Result<Area, String> {
-    Area::new(corners.iter().map(|&(x, y)| Point::local(x, y)).collect())
+    Area::new(corners.iter().map(|&(x, y)| Point::local(x, y)).collect()).map_err(String::from)
 }
 
 /// In metres from `origin`.
@@ -80,7 +80,7 @@ fn a_sweep_is_bounded_by_its_stretches() {
     let (u, start) = (area(&U).unwrap(), Point::local(0.0, 0.0));
     // At 0.011 m the lanes are within the limit, but most of them have two stretches.
     for width in [0.0, -1.0, f64::NAN, 1e-9, 0.011] {
-        assert!(u.sweep(width, &start).unwrap_err().contains("limit of 20000"), "{width}");
+        assert!(u.sweep(width, &start).unwrap_err().to_string().contains("limit of 20000"), "{width}");
     }
 }
 

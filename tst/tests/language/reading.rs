@@ -88,7 +88,7 @@ fn names_and_keys_are_read_in_any_letter_case() {
     assert_eq!(task.tree()[0].motion().unwrap().errand, Errand::MoveTo(Point::geo(57.5, 16.0)));
     let leaf = Leaf::new(task.tree().clone(), 0);
     assert_eq!((leaf.name(), leaf.param("litres"), leaf.param::<Option<u8>>("x")), ("move-to", Ok(2), Ok(None)));
-    assert_eq!(leaf.param::<u8>("x"), Err("parameter `x` is missing".into()));
+    assert_eq!(leaf.param::<u8>("x").map_err(String::from), Err("parameter `x` is missing".into()));
 }
 
 #[test]
@@ -179,4 +179,10 @@ fn a_fingerprint_ignores_layout_only() {
     let print = |text| task(text).fingerprint();
     assert_eq!(print("{name: a, params: {x: 1, y: 2}}"), print("{params: {y: 2,  x: 1}, name: a}"));
     assert_ne!(print("{name: a, params: {x: 1}}"), print("{name: a, params: {x: 2}}"));
+}
+
+#[test]
+fn a_name_is_measured_as_agents_are_sent_it() {
+    let invalid = agent_tk_tst::action(&"İ".repeat(120)).build().unwrap_err();
+    assert_eq!(invalid.to_string(), "/name: longer than the limit of 256 bytes");
 }

@@ -81,6 +81,10 @@ impl Contractor {
             return Ok(());
         }
         let (mission, requester) = (mission_id(&cfp.uuid)?, name(&cfp.requester_uri)?);
+        // Each lot is a copy of its subtree, so one that is named again and again would fill the memory.
+        if cfp.terms.as_ref().is_some_and(|terms| !terms.lots.is_sorted_by(|a, b| a < b)) {
+            return Err(format!("the call {mission} names its lots out of order, or one twice"));
+        }
         let tree = read_tree(&cfp).map_err(|cause| format!("the call {mission} has an invalid task: {cause}"));
         let tree = match (tree, &cfp.terms) {
             (Ok(tree), _) => tree,

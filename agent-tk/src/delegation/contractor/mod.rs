@@ -180,8 +180,11 @@ impl Contractor {
         [self.queue.next_timer(), self.next_report, self.reckoning.map(|(_, due)| due)].into_iter().flatten().min()
     }
 
-    /// Takes in a requester's lease, and returns it within bounds.
+    /// Takes in a requester's lease, and returns it within bounds. A message that names none has 0.
     fn hear_lease(&mut self, seconds: f64) -> Duration {
+        if seconds <= 0.0 {
+            return self.lease.unwrap_or(super::node::DEFAULT_LEASE);
+        }
         let lease = time::seconds(seconds).clamp(LEASES.0, LEASES.1);
         if self.lease.is_none_or(|known| lease < known) {
             (self.lease, self.announce) = (Some(lease), true);

@@ -10,14 +10,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::{sync::Arc, time::Duration};
 use uuid::Uuid;
 
-/// Calls are kept for an award this long, up to this many nodes in all.
+/// Calls are kept for an award this long, up to this weight in all: each weighs its nodes, or its kilobytes if more.
 const CALLS: (Duration, usize) = (Duration::from_secs(300), 20_000);
 /// Ended ids are kept for this much running time, up to this many, so that a repeated award runs nothing.
 const TOMBSTONES: (Duration, usize) = (Duration::from_secs(86_400), 10_000);
 
 #[derive(Default)]
 pub(super) struct Book {
-    calls: VecDeque<(Uuid, Name, Arc<Tree>, Duration)>,
+    calls: VecDeque<(Uuid, Name, Arc<Tree>, usize, Duration)>,
     /// Each ended id with a digest of its task.
     tombstones: BTreeMap<Uuid, Uuid>,
     /// Their number, id and time, oldest first.
@@ -37,12 +37,13 @@ impl Book {
 
     pub fn remember_call(&mut self, mission: Uuid, requester: Name, tree: Arc<Tree>, now: Duration) {
         self.forget_call(mission);
-        self.calls.push_back((mission, requester, tree, now));
-        let mut nodes: usize = self.calls.iter().map(|(_, _, tree, _)| tree.len()).sum();
-        while let Some((_, _, tree, _)) =
-            self.calls.pop_front_if(|(.., since)| nodes > CALLS.1 || now > *since + CALLS.0)
+        let weight = tree.len().max(tree.to_value(0).to_string().len() >> 10);
+        self.calls.push_back((mission, requester, tree, weight, now));
+        let mut total: usize = self.calls.iter().map(|(.., weight, _)| weight).sum();
+        while let Some((.., weight, _)) =
+            self.calls.pop_front_if(|(.., since)| total > CALLS.1 || now > *since + CALLS.0)
         {
-            nodes -= tree.len();
+            total -= weight;
         }
     }
 
@@ -51,7 +52,7 @@ impl Book {
     }
 
     pub fn call(&self, mission: Uuid) -> Option<(&Name, &Arc<Tree>)> {
-        self.calls.iter().find(|(other, ..)| *other == mission).map(|(_, requester, tree, _)| (requester, tree))
+        self.calls.iter().find(|(other, ..)| *other == mission).map(|(_, requester, tree, ..)| (requester, tree))
     }
 
     /// The digest of the task that ended under this id.

@@ -21,12 +21,14 @@ mod reports;
 mod requests;
 mod returns;
 mod searches;
+mod settings;
 mod supervision;
 
-use super::node::{LEASES, Me};
+pub use settings::Settings;
+
+use super::node::Me;
 use super::{Answer, Batch, Effect, Source};
 use crate::Name;
-use crate::policy::{Policy, Soonest};
 use crate::resources::Locks;
 use agent_tk_proto::wire::RollCall;
 use agent_tk_proto::{Form, Message, topic};
@@ -34,61 +36,12 @@ use archive::Archive;
 use directory::Directory;
 use mission::Mission;
 use std::collections::{BTreeMap, BTreeSet};
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 use supervision::Link;
 use uuid::Uuid;
 
 /// How long agents get to answer a roll call before an auction may close.
 const ROLL_CALL: Duration = Duration::from_millis(250);
-
-/// How a requester delegates.
-///
-/// ```
-/// let mut settings = agent_tk::Settings::default();
-/// settings.lease = std::time::Duration::from_secs(10);
-/// let operator = agent_tk::Agent::builder("operator").requester_only().settings(settings);
-/// ```
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Settings {
-    /// How long an agent may go on without hearing from the requester. The default is 30 s.
-    pub lease: Duration,
-    /// The longest that an auction waits for offers. The default is 1 s.
-    pub offer_window: Duration,
-    /// How long an ended mission is kept. The default is 7 days.
-    pub retention: Duration,
-    /// The most ended missions that are kept. The default is 100,000.
-    pub max_ended: usize,
-    /// The most missions that are open at once. The default is 20,000.
-    pub max_open: usize,
-    /// The most agents that are known at once. The default is 20,000.
-    pub max_agents: usize,
-    /// Scales the planner's iterations. The default is 1; 0 takes the first plan that keeps every rule.
-    pub effort: f64,
-    /// Seeds the planner.
-    pub seed: u64,
-    /// With up to this many agents online, every one is asked. The default is 32.
-    pub open_auction_limit: usize,
-    /// Chooses among the offers. The default is [`Soonest`].
-    pub policy: Arc<dyn Policy>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            lease: super::node::DEFAULT_LEASE,
-            offer_window: Duration::from_secs(1),
-            retention: Duration::from_secs(7 * 86_400),
-            max_ended: 100_000,
-            max_open: 20_000,
-            max_agents: 20_000,
-            effort: 1.0,
-            seed: 0,
-            open_auction_limit: 32,
-            policy: Arc::new(Soonest),
-        }
-    }
-}
 
 /// A lot of a mission, by its index in the mission's split.
 type Place = (Uuid, usize);
@@ -151,13 +104,8 @@ impl Desk {
 }
 
 impl Requester {
-    pub fn start(
-        mut settings: Settings,
-        me: Me,
-        wall: Duration,
-        entries: &[(String, Vec<u8>)],
-    ) -> Result<Self, String> {
-        settings.lease = settings.lease.clamp(LEASES.0, LEASES.1);
+    pub fn start(settings: Settings, me: Me, wall: Duration, entries: &[(String, Vec<u8>)]) -> Result<Self, String> {
+        let settings = settings.made_safe();
         let archive = Archive::restore(entries, wall, settings.retention)?;
         let desk = Desk {
             number: me.identity.boot << 36,

@@ -22,9 +22,7 @@ impl Requester {
                 Some(mission) => Some(live(mission.record(true, now))),
                 None => self.stored(id),
             }),
-            Request::Finished(id) => {
-                self.find(&id).and_then(|id| self.await_mission(id, ticket, Until::Finished).map_err(Error::Refused))
-            }
+            Request::Finished(id) => self.find(&id).and_then(|id| self.await_mission(id, ticket, Until::Finished)),
             Request::List { offset, limit } => Ok(Some(self.list(offset, limit.min(MAX_PAGE), now))),
             Request::Agents => Ok(Some(Answer::Agents(self.agents(now)))),
             Request::Drain(agent, drain) => self.drain(&agent, drain, batch).map(Some).map_err(Error::Refused),
@@ -62,7 +60,7 @@ impl Requester {
         batch: &mut Batch,
         now: Duration,
     ) {
-        let Submission { id, task, submitted, until_finished, dry_run } = submission;
+        let Submission { id, task, submitted, until_finished, dry_run, expired } = submission;
         let (number, fingerprint, max_open) =
             (self.desk.next_number(), task.fingerprint(), self.desk.settings.max_open);
         // A dry run must not be taken for the mission that may follow it under the same id.
@@ -72,13 +70,16 @@ impl Requester {
             .get(&id)
             .map(|mission| mission.head.fingerprint)
             .or_else(|| Some(self.desk.archive.get(id)?.1));
-        let opened = match known {
-            Some(other) if other != fingerprint => Err(format!("the id {id} belongs to another task; use a fresh id")),
-            Some(_) => Ok(()),
-            None if self.missions.len() >= max_open => {
-                Err(format!("the limit of {max_open} open missions is reached; try again later"))
+        let opened = match (known, expired) {
+            (Some(other), _) if other != fingerprint => {
+                Err(Error::Refused(format!("the id {id} belongs to another task; use a fresh id")))
             }
-            None => {
+            (Some(_), _) => Ok(()),
+            (None, Some(invalid)) => Err(invalid.into()),
+            (None, None) if self.missions.len() >= max_open => {
+                Err(Error::Busy(format!("the limit of {max_open} open missions is reached; try again later")))
+            }
+            (None, None) => {
                 let head = Head {
                     id,
                     number,
@@ -97,7 +98,7 @@ impl Requester {
         let until = if until_finished { Until::Finished } else { Until::Accepted };
         if let Some(answer) = opened
             .and_then(|()| self.await_mission(id, ticket, until))
-            .unwrap_or_else(|cause| Some(Answer::Refused(Error::Refused(cause))))
+            .unwrap_or_else(|cause| Some(Answer::Refused(cause)))
         {
             batch.act(Effect::Answer(ticket, answer));
         }
@@ -109,12 +110,18 @@ impl Requester {
         self.desk.touched.insert(id);
     }
 
-    fn await_mission(&mut self, id: Uuid, ticket: Ticket, until: Until) -> Result<Option<Answer>, String> {
+    pub fn withdraw(&mut self, tickets: &std::collections::BTreeSet<Ticket>) {
+        for mission in self.missions.values_mut().take_while(|_| !tickets.is_empty()) {
+            mission.waiters.retain(|(ticket, _)| !tickets.contains(ticket));
+        }
+    }
+
+    fn await_mission(&mut self, id: Uuid, ticket: Ticket, until: Until) -> Result<Option<Answer>, Error> {
         let Some(mission) = self.missions.get_mut(&id) else { return Ok(self.stored(id)) };
         if mission.waiters.len() >= MAX_WAITERS && until != Until::Now {
-            return Err(format!(
+            return Err(Error::Busy(format!(
                 "mission {id} has its limit of {MAX_WAITERS} waiting requests; ask for its status instead"
-            ));
+            )));
         }
         mission.waiters.push((ticket, until));
         self.desk.touched.insert(id);
@@ -133,9 +140,8 @@ impl Requester {
         change: impl FnOnce(&mut Desk, &mut Mission) -> Result<(), String>,
     ) -> Result<Option<Answer>, Error> {
         let id = self.find(id)?;
-        let mission = self.missions.get_mut(&id).ok_or_else(|| format!("mission {id} has already ended"));
-        let changed = mission.and_then(|mission| change(&mut self.desk, mission));
-        changed.and_then(|()| self.await_mission(id, ticket, Until::Now)).map_err(Error::Refused)
+        change(&mut self.desk, self.missions.get_mut(&id).ok_or(Error::Ended(id))?).map_err(Error::Refused)?;
+        self.await_mission(id, ticket, Until::Now)
     }
 
     /// The one mission whose id starts with `prefix`.

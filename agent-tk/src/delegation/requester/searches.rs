@@ -1,11 +1,13 @@
 //! Cuts the areas of a `search` goal into pieces for the vehicles that bid.
 
 use super::Desk;
+use super::auction::Bidder;
 use super::mission::Mission;
+use crate::Name;
 use crate::delegation::Batch;
 use crate::tst::internal::Minimize;
 use crate::tst::{Area, Speed};
-use agent_tk_proto::wire::{Bid, Travel};
+use agent_tk_proto::wire::Travel;
 use std::time::Duration;
 
 impl Desk {
@@ -18,17 +20,15 @@ impl Desk {
         let mut columns = auction.lots.iter().enumerate().filter(is_search).map(|(column, _)| column);
         let cut = goal.with_searches_cut(tree, |area| {
             let column = columns.next();
-            let able = |bid: &&Bid| {
-                column
-                    .and_then(|column| bid.lots.get(column))
-                    .is_some_and(|lot| lot.refusal.is_empty() || lot.refusal.contains("range"))
+            // A vehicle that lacks the range for the whole area may have it for a piece.
+            let able = |(name, bidder): &(&Name, &Bidder)| {
+                let is_bounded = bidder.bid.as_ref().and_then(|bid| bid.travel.as_ref()?.range).is_some();
+                let may = |column: usize| {
+                    self.directory.peers.get(*name).is_some_and(|it| it.may_do(mission, auction.lots[column]))
+                };
+                column.is_some_and(|column| bidder.offers(column) || (is_bounded && may(column)))
             };
-            let travels = auction
-                .bidders
-                .values()
-                .filter_map(|bidder| bidder.bid.as_ref())
-                .filter(able)
-                .filter_map(|bid| bid.travel.as_ref());
+            let travels = auction.bidders.iter().filter(able).filter_map(|(_, it)| it.bid.as_ref()?.travel.as_ref());
             shares(area, travels.collect(), goal.speed(), goal.minimize)
         });
         if auction.bidders.is_empty() {

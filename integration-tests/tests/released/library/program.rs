@@ -173,6 +173,7 @@ async fn agents() -> Result<(), Failure> {
         Err(Error::Stopped(cause) | Error::Broker { broker: _, cause, .. } | Error::Store { path: _, cause, .. }) => {
             Err(cause)?
         }
+        Err(Error::Busy(_) | Error::Ended(_)) => return Ok(()),
         other => other?,
     };
     agent.submit(Delegation::new(tasks()?)?.id(mission.id()).until_finished(true).dry_run(true)).await?;
@@ -228,6 +229,14 @@ impl Backend for Elsewhere {
 
     async fn history(&self, _: FactId) -> Result<Vec<Sample>, Error> {
         Ok(vec![Sample::new(0.0, Term::Literal(1.into()).to_value())])
+    }
+
+    async fn summaries(&self, _: FactId, _: Period) -> Result<Vec<Summary>, Error> {
+        Ok(vec![Summary::new(0, 0.0, 0.0, 0.0, 1)])
+    }
+
+    async fn flush(&self) -> Result<(), Error> {
+        Ok(())
     }
 }
 

@@ -99,25 +99,3 @@ async fn the_network_and_its_schedules_come_back_from_the_disk() {
     assert_eq!(scheduler.list().await.unwrap(), [entry]);
     assert_eq!([scheduler.cancel("s").await.unwrap(), scheduler.cancel("s").await.unwrap()], [true, false]);
 }
-
-#[tokio::test]
-async fn facts_stored_one_to_an_entry_are_taken_over_with_their_history() {
-    let fact = json!({"id": 1, "subject": {"name": "air"}, "relation": "heat", "value": {"literal": 21}, "at": 9.0});
-    let entries = [
-        ("fact/000000000001", fact),
-        ("history/000000000001/00", json!([1, 0, {"at": 9.0, "value": 21}])),
-        ("day/000000000001/000", json!({"at": 0, "min": 21.0, "mean": 21.0, "max": 21.0, "count": 1})),
-    ];
-    let entries = entries.map(|(key, value)| [format!("a/knowledge/{key}"), value.to_string()]);
-    let digest: u64 = entries.iter().map(|entry| u64::from(crc32fast::hash(entry.concat().as_bytes()))).sum();
-    let lines: String = entries.iter().map(|entry| format!("{}\n", json!({"entry": entry}))).collect();
-    let backup = format!("{}\n{lines}{}", json!({"agent_tk_backup": 1}), json!({"end": [3, digest]}));
-    let folder = tempfile::tempdir().unwrap();
-    Host::restore(folder.path(), backup.as_bytes()).await.unwrap();
-    for _ in 0..2 {
-        let (knowledge, key) = (open(folder.path()).await, FactKey::new("air", "heat"));
-        assert_eq!(export(&knowledge).await, "air => nrel_heat: [^\"int: 21\"];;\n");
-        assert_eq!(knowledge.history(&key).await.unwrap().len(), 1);
-        assert_eq!(knowledge.summaries(&key, agent_tk::knowledge::Period::Day).await.unwrap().len(), 1);
-    }
-}
