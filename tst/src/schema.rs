@@ -132,6 +132,7 @@ fn point(_: &mut SchemaGenerator) -> Value {
     json!({"description": "A place, in WGS 84 or in metres in the site's frame.", "anyOf": [
         frame(["latitude", "longitude", "altitude"], [&within(90), &within(180)]),
         frame(["lat", "lon", "alt"], [&within(90), &within(180)]),
+        frame(["lat", "lng", "alt"], [&within(90), &within(180)]),
         frame(["x", "y", "z"], [&number, &number]),
         geometry("Point"),
     ]})

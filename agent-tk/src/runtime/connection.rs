@@ -3,6 +3,7 @@
 //! It keeps no session and no outbox. What is sent while the broker is away is refused, and its sender retries.
 
 use super::Broker;
+use super::subscription::{Outlet, Publication, Subscription};
 use crate::Error;
 use bytes::Bytes;
 use rumqttc::v5::mqttbytes::v5::{
@@ -11,66 +12,18 @@ use rumqttc::v5::mqttbytes::v5::{
 use rumqttc::v5::mqttbytes::{QoS, matches, valid_filter, valid_topic};
 use rumqttc::v5::{AsyncClient, ConnectionError, Event, EventLoop, MqttOptions};
 use rumqttc::{NetworkOptions, Outgoing};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 use tokio::task::AbortHandle;
 
 /// The largest packet that is sent or received.
 pub const MAX_PACKET: usize = 16 << 20;
-/// The most publications that wait to be sent, and to be taken by one subscription.
+/// The most publications that wait to be sent.
 const OUTBOX: usize = 65_536;
-const INBOX: usize = 1024;
 const FIRST_CONTACT: Duration = Duration::from_secs(3);
 /// The pause between attempts doubles from the first to the second.
 const RETRY: (Duration, Duration) = (Duration::from_millis(50), Duration::from_millis(500));
-
-/// An MQTT message.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Publication {
-    /// Its topic.
-    pub topic: String,
-    /// Its payload.
-    pub payload: Bytes,
-    /// Sending: the broker keeps it for later subscribers. Receiving: it is such a kept message, and may be old.
-    pub retain: bool,
-    /// QoS 1 instead of 0.
-    pub acknowledged: bool,
-    /// Where to send the answer.
-    pub response_topic: Option<String>,
-    /// What the answer should echo.
-    pub correlation: Option<Vec<u8>>,
-    /// Its Content Type.
-    pub content_type: Option<String>,
-}
-
-impl Publication {
-    /// A message at QoS 0, not retained.
-    pub fn new(topic: impl Into<String>, payload: impl Into<Vec<u8>>) -> Self {
-        Self { topic: topic.into(), payload: payload.into().into(), ..Self::default() }
-    }
-}
-
-/// The messages on some filters. Up to 1,024 wait. If none is taken within a second, later ones are dropped until half
-/// of them have been.
-#[derive(Debug)]
-pub struct Subscription {
-    messages: mpsc::Receiver<Publication>,
-    route: mpsc::WeakSender<Publication>,
-}
-
-impl Subscription {
-    /// The next message; `None` once the connection is closed.
-    pub async fn next(&mut self) -> Option<Publication> {
-        self.messages.recv().await
-    }
-
-    pub(super) fn try_next(&mut self) -> Option<Publication> {
-        self.messages.try_recv().ok()
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Status {
@@ -84,28 +37,6 @@ pub(super) enum Status {
 struct Route {
     filters: Vec<Filter>,
     outlet: Arc<Outlet>,
-}
-
-struct Outlet {
-    sender: mpsc::Sender<Publication>,
-    /// Its subscriber does not keep up, and is not waited for: leases share this connection.
-    stalled: AtomicBool,
-}
-
-impl Outlet {
-    async fn deliver(&self, message: Publication) {
-        if self.stalled.load(Ordering::Relaxed) && self.sender.capacity() < INBOX / 2 {
-            return;
-        }
-        let late = match self.sender.send_timeout(message, Duration::from_secs(1)).await {
-            Err(mpsc::error::SendTimeoutError::Timeout(message)) => Some(message.topic),
-            _ => None,
-        };
-        self.stalled.store(late.is_some(), Ordering::Relaxed);
-        if let Some(topic) = late {
-            tracing::warn!("dropping messages on {topic:?}: their subscriber is {INBOX} behind");
-        }
-    }
 }
 
 struct Shared {
@@ -262,12 +193,10 @@ impl Connection {
     /// Subscribes at QoS 1 if `acknowledged`, else 0, now and after every reconnection. Whatever is published on
     /// this connection afterwards reaches the broker after the subscription.
     pub fn subscribe(&self, filters: &[impl AsRef<str>], acknowledged: bool) -> Result<Subscription, Error> {
-        let (sender, messages) = mpsc::channel(INBOX);
-        let subscription = Subscription { messages, route: sender.downgrade() };
-        let outlet = Arc::new(Outlet { sender, stalled: AtomicBool::new(false) });
+        let (subscription, outlet) = Subscription::open();
         let mut routes = lock(&self.0.routes);
-        routes.retain(|route| !route.outlet.sender.is_closed());
-        routes.push(Route { filters: Vec::new(), outlet });
+        routes.retain(|route| !route.outlet.is_closed());
+        routes.push(Route { filters: Vec::new(), outlet: Arc::new(outlet) });
         drop(routes);
         self.extend(&subscription, filters, acknowledged).map(|()| subscription)
     }
@@ -283,10 +212,8 @@ impl Connection {
         }
         let filters: Vec<Filter> =
             filters.iter().map(|filter| Filter::new(filter.as_ref(), qos(acknowledged))).collect();
-        let (mut routes, ours) = (lock(&self.0.routes), subscription.route.upgrade());
-        let route =
-            routes.iter_mut().find(|route| ours.as_ref().is_some_and(|ours| ours.same_channel(&route.outlet.sender)));
-        if let Some(route) = route {
+        let mut routes = lock(&self.0.routes);
+        if let Some(route) = routes.iter_mut().find(|route| route.outlet.feeds(subscription)) {
             route.filters.extend(filters.iter().cloned());
         }
         if self.is_connected() && !filters.is_empty() {
@@ -367,7 +294,7 @@ async fn poll(mut events: EventLoop, shared: Weak<Shared>, logs_as: Option<Strin
             }
             Ok(Event::Incoming(Packet::ConnAck(_))) => {
                 let mut routes = lock(&shared.routes);
-                routes.retain(|route| !route.outlet.sender.is_closed());
+                routes.retain(|route| !route.outlet.is_closed());
                 for route in routes.iter().filter(|route| !route.filters.is_empty()) {
                     let _ = shared.client.try_subscribe_many(route.filters.clone());
                 }

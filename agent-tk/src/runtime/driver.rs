@@ -1,8 +1,9 @@
 //! Drives one node with real time, a real broker and a real disk.
 
-use super::connection::{Publication, Status, Subscription};
+use super::connection::Status;
 use super::executor::Executor;
 use super::{Agent, Shelf};
+use super::{Publication, Subscription};
 use crate::delegation::{Answer, Batch, Effect, Input, LeafId, Node, Request, Source, Ticket};
 use crate::{AgentRecord, Error, MissionPage, MissionRecord, Platforms};
 use agent_tk_proto::{Encoding, Envelope};

@@ -13,6 +13,7 @@ mod folder;
 mod host;
 mod seal;
 mod store;
+mod subscription;
 #[cfg(feature = "tls")]
 mod tls;
 pub mod tracking;
@@ -20,9 +21,10 @@ pub mod tracking;
 pub use agent::{Agent, Delegation, Mission};
 pub use broker::Broker;
 pub use builder::AgentBuilder;
-pub use connection::{Connection, MAX_PACKET, Publication, Subscription};
+pub use connection::{Connection, MAX_PACKET};
 pub use host::Host;
 pub(crate) use store::Shelf;
+pub use subscription::{Publication, Subscription};
 
 use std::time::{Duration, SystemTime};
 

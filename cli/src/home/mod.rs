@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
+#[command(mut_args = |argument| argument.global(true))]
 pub(crate) struct Options {
     #[command(subcommand)]
     call: Option<Call>,

@@ -292,7 +292,7 @@ async fn health_fails_without_the_broker() {
     let (site, port) = (crate::site().await, Port::reserve());
     let arguments = ["--broker", &site.broker().to_string(), "--http", &port.address().to_string()];
     let web = Web { server: Process::spawn(&mut site.server_command(&arguments)), port };
-    web.server.logs("taking tasks").await;
+    web.server.logs("the dashboard is at").await;
     web.ask("GET /healthz", &[], "").await.expect(503, "broker");
 }
 

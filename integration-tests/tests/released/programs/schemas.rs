@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 const KINDS: [&str; 4] = ["task", "goal", "fleet", "scenario"];
 /// A schema has only the usual spelling. The released samples also pin these others, which the readers take.
-const SPELLINGS: [(&str, &str); 4] =
-    [("\"lng\"", "\"lon\""), ("Action =", "action ="), ("\"PWM\"", "\"pwm\""), ("pwm-chip", "pwm_chip")];
+const SPELLINGS: [(&str, &str); 3] = [("Action =", "action ="), ("\"PWM\"", "\"pwm\""), ("pwm-chip", "pwm_chip")];
 
 fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
