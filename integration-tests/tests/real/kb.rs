@@ -21,7 +21,7 @@ async fn finds(site: &Site, agent: &str, pattern: &str) -> Value {
 async fn the_cottage_does_what_its_page_says(site: Site) {
     let _server = site.server(&[]).await;
     let fleet = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/cottage/fleet.toml");
-    let _fleet = Process::spawn(&mut site.cli_command(&["run", fleet, "--simulate"]));
+    let _fleet = Process::spawn(&mut site.cli_command(&["run", fleet, "--simulate", "--data-dir", "data"]));
     finds(&site, "cottage", "lamp => nrel_part_of: cottage").await;
     let watch = Process::spawn(&mut site.cli_command(&["kb", "watch", "device_enabled -> _x"]));
 

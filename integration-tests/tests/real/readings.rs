@@ -49,7 +49,8 @@ async fn the_greenhouse_runs_simulated() {
     let (site, folder) = (crate::site().await, Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/greenhouse"));
     let file = |name: &str| folder.join(name).to_string_lossy().into_owned();
     let _server = site.server(&[]).await;
-    let mut fleet = Process::spawn(&mut site.cli_command(&["run", &file("fleet.toml"), "--simulate"]));
+    let mut fleet =
+        Process::spawn(&mut site.cli_command(&["run", &file("fleet.toml"), "--simulate", "--data-dir", "data"]));
     site.online(&["greenhouse"]).await;
     until(
         "every reading",

@@ -208,8 +208,8 @@ async fn learned_strengths_outlive_a_restart() {
 async fn the_examples_run_and_a_worker_names_itself() {
     let site = crate::site().await;
     let _server = site.server(&[]).await;
-    let [line, swarm] =
-        ["bottling.toml", "swarm.toml"].map(|fleet| Process::spawn(&mut site.cli_command(&["run", &example(fleet)])));
+    let [line, swarm] = ["bottling.toml", "swarm.toml"]
+        .map(|fleet| Process::spawn(&mut site.cli_command(&["run", &example(fleet), "--data-dir", fleet])));
     swarm.logs("every part is polished").await;
     swarm.logs(" polished the ").await;
     let mut worker = Process::spawn(&mut site.cli_command(&["think", "--rules", &example("worker.chk"), "--join"]));
