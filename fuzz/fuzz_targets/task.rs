@@ -3,8 +3,8 @@
 #![no_main]
 
 use agent_tk_tst::internal::run::{Outcome, Run, Step};
-use agent_tk_tst::{Errand, Task};
 use agent_tk_tst::internal::{Split, Tree, document};
+use agent_tk_tst::{Errand, Task};
 use std::time::Duration;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
