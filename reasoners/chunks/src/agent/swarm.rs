@@ -60,8 +60,8 @@ impl Swarm {
     pub fn join(agent: &Agent, tasks: Vec<String>) -> Result<Self, Error> {
         let (name, connection) = (agent.name().clone(), agent.connection().clone());
         let own = [format!("agent-tk/chunks/letters/{name}/+"), format!("agent-tk/chunks/agent/{name}")];
-        let messages =
-            connection.subscribe(&[&own[0], &own[1], "agent-tk/chunks/presence/+", "agent-tk/chunks/topic/#"], true)?;
+        let messages = connection
+            .subscribe(&[&*own[0], &own[1], "agent-tk/chunks/presence/+", "agent-tk/chunks/topic/#"], true)?;
         let presence = Presence { session: super::random() as u32, tasks, ..Presence::default() };
         let (peers, now, announce_at) = Default::default();
         let (post, last_tick) = (Post::new(super::random()), Instant::now());
