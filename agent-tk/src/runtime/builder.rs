@@ -130,7 +130,10 @@ impl AgentBuilder {
         let host = match (self.host, self.data_dir) {
             (Some(_), Some(_)) => return Err(Error::Setup("give an agent a host or a data folder, not both".into())),
             (Some(host), None) => host,
-            (None, Some(path)) => Host::open(path)?,
+            // Opening reads the whole folder, and may wait for tasks on this very thread to let go of it.
+            (None, Some(path)) => tokio::task::spawn_blocking(|| Host::open(path))
+                .await
+                .map_err(|cause| Error::Stopped(format!("the data folder was not opened: {cause}")))??,
             (None, None) => Host::temporary()?,
         };
         let (name, platforms) = (config.name.clone(), config.platforms.clone().unwrap_or_default());

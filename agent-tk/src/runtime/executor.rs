@@ -79,7 +79,8 @@ impl Executor {
             let adapter = adapter.clone();
             let _ = timeout(ADAPTER_PATIENCE, self.adapters.spawn(async move { adapter.shut_down().await })).await;
         }
-        self.services.abort_all();
+        // Each holds the agent, and so its data folder, until it has been dropped.
+        let _ = timeout(ADAPTER_PATIENCE, self.services.shutdown()).await;
         flush(&self.agent).await;
     }
 
