@@ -82,8 +82,13 @@ async fn each_kind_of_event_reaches_its_trigger() {
     assert_eq!(home.noted().await, json!([["incoming_added", "b"], ["outgoing_added", "a"]]));
     home.add("x = [2];; x = [2]").await;
     assert_eq!(home.noted().await, json!([["content_changed", "2"]]));
-    home.erase("a").await;
-    home.erase("x").await;
+    // Without a wait for the disk between them, `x` is gone before the reactor looks at the first change.
+    for name in ["a", "x"] {
+        let erase = |network: &mut agent_tk::knowledge::Transaction<'_>| {
+            network.find(name).map(|element| network.erase(element)).ok_or(agent_tk::Error::Refused(name.into()))
+        };
+        drop(home.agent.knowledge().stage(erase).await.unwrap());
+    }
     assert_eq!(home.noted().await, json!([["erased", "x"], ["incoming_removed", "b"], ["outgoing_removed", "a"]]));
 }
 

@@ -168,6 +168,8 @@ struct Active {
     pattern: Option<Pattern>,
     /// Whether its pattern has to be searched in full.
     unsure: bool,
+    /// The element that had its name when the last commit was made. The network may be ahead, and have lost it since.
+    watched: Option<Element>,
 }
 
 #[derive(Default)]
@@ -191,7 +193,7 @@ impl Triggers {
         }
         let (events, cause) = commit.map_or((&[][..], Cause::default()), |it| (&it.events, it.cause.clone()));
         for (node, active) in &mut self.by_node {
-            let Some(Active { trigger, pattern, unsure }) = active else { continue };
+            let Some(Active { trigger, pattern, unsure, watched }) = active else { continue };
             let firings = if let Some(pattern) = pattern {
                 let is_enough = !std::mem::take(unsure) && commit.is_some() && events.len() <= MAX_SEEDS;
                 match pattern.follow(network, *node, is_enough.then_some(events), pending) {
@@ -200,13 +202,13 @@ impl Triggers {
                 }
             } else {
                 let name = trigger.element.as_deref().unwrap_or_default();
-                let element =
-                    network.find(name).or_else(|| events::names(events).find(|it| it.1 == name).map(|it| it.0));
-                let notices = trigger
-                    .event
-                    .zip(element)
-                    .into_iter()
-                    .flat_map(|(kind, it)| events::notices(network, events, kind, it));
+                let erased = events::names(events).find(|it| it.1 == name).map(|it| it.0);
+                let (before, now) = (watched.filter(|_| commit.is_some()), network.find(name));
+                *watched = before.filter(|_| erased.is_none()).or(now);
+                let mut elements = [before, erased, now];
+                elements.sort_unstable();
+                let elements = elements.chunk_by(|a, b| a == b).filter_map(|same| trigger.event.zip(same[0]));
+                let notices = elements.flat_map(|(kind, it)| events::notices(network, events, kind, it));
                 notices.map(|it| (Vec::from_iter(it.other), Map::from_iter([("_value".into(), it.value)]))).collect()
             };
             for (mut subjects, values) in firings {
@@ -249,7 +251,12 @@ impl Triggers {
                 Some(same) if same.trigger == trigger => Ok(same),
                 _ => {
                     let pattern = trigger.compile()?;
-                    network.set_property(node, ERROR, None).map(|()| Active { trigger, pattern, unsure: true })
+                    network.set_property(node, ERROR, None).map(|()| Active {
+                        trigger,
+                        pattern,
+                        unsure: true,
+                        watched: None,
+                    })
                 }
             });
             let active =
