@@ -110,7 +110,7 @@ fn floor_plan(path: &Path, bounds: [f64; 4]) -> Result<FloorPlan, String> {
 fn token(file: Option<&Path>, variable: &str) -> Result<Option<String>, String> {
     let (text, source) = match file {
         Some(path) => {
-            let read = files::secret(path);
+            let read = files::text(path, MAX_BYTES);
             let source = path.display().to_string();
             (read.map_err(|cause| format!("cannot read the token file {source}: {cause}"))?, source)
         }
@@ -130,6 +130,13 @@ fn token(file: Option<&Path>, variable: &str) -> Result<Option<String>, String> 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_token_file_may_start_with_empty_lines() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "\r\n 0123456789abcdef \r\nmore").unwrap();
+        assert_eq!(token(Some(file.path()), ""), Ok(Some("0123456789abcdef".into())));
+    }
 
     #[test]
     fn a_tile_url_opens_the_policy_to_one_origin() {
