@@ -1,5 +1,7 @@
 //! What the workspace's other crates use of this one. It may change in any release.
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use crate::definitions::DEFAULT_RESOURCE;
 pub use crate::platform::Platforms;
 pub use crate::runtime::{MAX_PACKET, calls, files, tracking};
@@ -10,3 +12,8 @@ pub mod delegation {
 
 /// The name under which `agent-tk-delegation-server` delegates.
 pub const SERVER_NAME: &str = "agent-tk-delegation-server";
+
+/// Locks data that is whole after every step, so that a panic elsewhere does not spoil it.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -48,8 +48,3 @@ pub mod internal {
 /// Every service's topic starts with this.
 const TOPIC_ROOT: &str = "delegation_server/";
 const EVENTS_TOPIC: &str = "delegation_server/events";
-
-/// What is behind these locks is whole after every step, so a panic elsewhere does not spoil it.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

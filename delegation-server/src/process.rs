@@ -1,6 +1,7 @@
 //! What the two programs share: the broker's options, logging, and signals.
 
 use agent_tk::internal::files;
+use agent_tk::internal::lock;
 use agent_tk::{Broker, Error};
 use std::io::IsTerminal;
 use std::net::SocketAddr;
@@ -108,7 +109,7 @@ struct RateLimit(Mutex<(Instant, u32)>);
 
 impl<S: tracing::Subscriber> Layer<S> for RateLimit {
     fn event_enabled(&self, event: &tracing::Event<'_>, _context: Context<'_, S>) -> bool {
-        let (since, count) = &mut *crate::lock(&self.0);
+        let (since, count) = &mut *lock(&self.0);
         if since.elapsed() > LOG_LIMIT.1 {
             (*since, *count) = (Instant::now(), 0);
         }

@@ -34,9 +34,10 @@ pub use local::Stored;
 pub use reading::{Gauge, Period, Summary};
 pub use transaction::Transaction;
 
+use crate::internal::lock;
 use crate::{Error, FactKey};
 use serde_json::Value;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use tokio::sync::broadcast;
 
 /// How many changes a watcher may fall behind before it is told that it has lagged.
@@ -121,12 +122,12 @@ impl Knowledge {
     }
 
     pub(crate) fn observe(&self, observer: Observer) {
-        self.observers.lock().unwrap_or_else(PoisonError::into_inner).push(observer);
+        lock(&self.observers).push(observer);
     }
 
     fn announce(&self, update: &Update) {
         if let Update::Written(fact) = update {
-            self.observers.lock().unwrap_or_else(PoisonError::into_inner).retain(|tell| fact.key().is_none_or(tell));
+            lock(&self.observers).retain(|tell| fact.key().is_none_or(tell));
         }
         if let Some(watchers) = self.updates.get() {
             let _ = watchers.send(Arc::new(update.clone()));

@@ -1,7 +1,7 @@
 //! MQTT v5 request and response: a [`Caller`] asks, and an agent's own service takes [`Requests`].
 
-use super::connection::lock;
 use super::{Connection, Publication, Subscription};
+use crate::internal::lock;
 use crate::{Agent, Error, Name};
 use bytes::Bytes;
 use serde_json::json;

@@ -4,7 +4,7 @@
 
 use super::Broker;
 use super::subscription::{Outlet, Publication, Subscription};
-use crate::Error;
+use crate::{Error, internal::lock};
 use bytes::Bytes;
 use rumqttc::v5::mqttbytes::v5::{
     ConnectReturnCode, Filter, LastWill, Packet, PubAckReason, PublishProperties, SubscribeReasonCode,
@@ -12,7 +12,7 @@ use rumqttc::v5::mqttbytes::v5::{
 use rumqttc::v5::mqttbytes::{QoS, matches, valid_filter, valid_topic};
 use rumqttc::v5::{AsyncClient, ConnectionError, Event, EventLoop, MqttOptions};
 use rumqttc::{NetworkOptions, Outgoing};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
@@ -345,8 +345,4 @@ fn explain(error: ConnectionError) -> String {
 
 fn qos(acknowledged: bool) -> QoS {
     if acknowledged { QoS::AtLeastOnce } else { QoS::AtMostOnce }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,13 +3,14 @@
 use super::Agent;
 use super::driver::Command;
 use crate::delegation::{Execution, Input, LeafId, LeafResult};
+use crate::internal::lock;
 use crate::knowledge::Update;
 use crate::platform::Signal;
 use crate::tst::Leaf;
 use crate::tst::internal::{Condition, Kind, time};
 use crate::{Context, Error, Knowledge, Platforms, Recovery, Surroundings};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tokio::sync::{broadcast::error::RecvError, watch};
@@ -123,7 +124,7 @@ impl Executor {
         let tell = move |input: Input| drop(commands.send(Command::Leaf(id, number, Box::new(input))));
         let (report, reported) = (tell.clone(), Mutex::new(Instant::now()));
         let progress = Box::new(move |fraction: f64| {
-            let mut last = reported.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut last = lock(&reported);
             if last.elapsed() >= PROGRESS_INTERVAL {
                 *last = Instant::now();
                 report(Input::Progress(id, fraction));

@@ -3,12 +3,13 @@
 use super::backup;
 use super::store::{Shelf, Store};
 use crate::delegation::Node;
+use crate::internal::lock;
 use crate::knowledge::Local;
 use crate::{Error, Knowledge, Name};
 use std::collections::BTreeSet;
 use std::io::{BufRead, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
@@ -145,7 +146,7 @@ impl Host {
 
     /// Reserves a name, since two agents on one journal would corrupt it.
     pub(super) fn admit(&self, name: &Name) -> Result<Seat, Error> {
-        let fresh = self.0.names.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone());
+        let fresh = lock(&self.0.names).insert(name.clone());
         fresh
             .then(|| Seat(self.clone(), name.clone()))
             .ok_or_else(|| Error::Setup(format!("two agents are named {name}")))
@@ -157,6 +158,6 @@ pub(super) struct Seat(Host, Name);
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.0.0.names.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.1);
+        lock(&self.0.0.names).remove(&self.1);
     }
 }

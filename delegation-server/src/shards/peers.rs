@@ -1,8 +1,9 @@
 //! How the servers hear of each other, and put requests to each other.
 
 use super::Shard;
-use crate::{lock, services};
+use crate::services;
 use agent_tk::internal::calls::Caller;
+use agent_tk::internal::lock;
 use agent_tk::mqtt::Publication;
 use agent_tk::{Agent, Error, Uuid};
 use serde::{Deserialize, Serialize};

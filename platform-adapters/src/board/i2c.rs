@@ -1,6 +1,7 @@
 //! An I2C bus as `embedded-hal` drivers want it.
 
-use super::{Board, lock, swing};
+use super::{Board, swing};
+use agent_tk::internal::lock;
 use embedded_hal::i2c::{self, ErrorKind, ErrorType, I2c, Operation};
 use std::sync::Arc;
 use std::time::{Duration, Instant};

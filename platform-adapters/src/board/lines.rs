@@ -1,8 +1,9 @@
 //! Output and input lines, and their simulation.
 
+use super::Board;
 #[cfg(target_os = "linux")]
 use super::raspberry;
-use super::{Board, lock};
+use agent_tk::internal::lock;
 use std::collections::BTreeMap;
 use std::time::Duration;
 

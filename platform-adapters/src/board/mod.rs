@@ -9,7 +9,7 @@ mod raspberry;
 #[cfg(feature = "sensors")]
 pub(crate) mod serial;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// What pins and sensors are attached to. Clones share it.
 #[derive(Clone)]
@@ -46,10 +46,6 @@ impl Board {
     pub fn is_simulated(&self) -> bool {
         self.simulated
     }
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Swings between -1 and 1 every ten minutes, so that simulated readings move.

@@ -1,7 +1,7 @@
 //! A Raspberry Pi's pins, through rppal.
 
 use super::lines::{Interrupt, Line, Listener, NO_PI, Pull, Pulses};
-use super::lock;
+use agent_tk::internal::lock;
 use rppal::gpio::{self, Gpio, Pin, Trigger};
 use rppal::pwm::{self, Pwm};
 use rppal::system::{DeviceInfo, SoC};

@@ -1,6 +1,7 @@
 //! Holds an output's value, and puts it back to the safe one when its longest on-time is up.
 
-use crate::board::{lines::Line, lock};
+use crate::board::lines::Line;
+use agent_tk::internal::lock;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};

@@ -3,8 +3,9 @@
 use super::latch::Latch;
 use super::{Drive, Pwm, Servo};
 use crate::Board;
-use crate::board::{lines::Pulses, lock};
+use crate::board::lines::Pulses;
 use crate::reporter::Reporter;
+use agent_tk::internal::lock;
 use agent_tk::tst::internal::time::show;
 use agent_tk::{
     Action, Context, Error, FactKey, Failure, Leaf, Parameter, Platform, Recovery, State, Surroundings, Uuid,

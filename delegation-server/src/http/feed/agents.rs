@@ -1,6 +1,7 @@
 //! The agents' records and movements, which are followed only while somebody listens.
 
 use crate::http::relay::Relay;
+use agent_tk::internal::lock;
 use agent_tk::internal::tracking::{EVERYONE, RENEWAL, TOPIC, Track};
 use agent_tk::mqtt::Publication;
 use agent_tk::{Agent, AgentRecord, Name};
@@ -110,7 +111,7 @@ impl Tracks {
     }
 
     fn heard(&self) -> MutexGuard<'_, Heard> {
-        crate::lock(&self.heard)
+        lock(&self.heard)
     }
 
     /// Calls for tracks whenever they are wanted, and takes them in.

@@ -17,6 +17,7 @@ use crate::rule::Operation;
 use crate::value::{MAX_LIST, Value};
 use crate::{Document, Engine, Problem, Settings};
 use agent_tk::internal::DEFAULT_RESOURCE;
+use agent_tk::internal::lock;
 use agent_tk::{Action, Context, Failure, Leaf, Platform, State, Surroundings, async_trait, tst};
 use driver::{Driver, Order};
 use std::collections::{BTreeMap, BTreeSet};
@@ -194,7 +195,7 @@ impl Platform for Rules {
     }
 
     async fn serve(&self, surroundings: Surroundings) -> Result<(), Failure> {
-        let parts = self.parts.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let parts = lock(&self.parts).take();
         let (engine, orders) = parts.ok_or("a reasoner serves one agent, once")?;
         self.warnings.iter().for_each(|warning| tracing::warn!("{}: {warning}", surroundings.name()));
         Driver::new(self, engine, surroundings.agent()).await?.run(orders).await;

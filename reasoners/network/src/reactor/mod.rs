@@ -20,11 +20,12 @@ pub(crate) use program::Program;
 pub use triggers::Trigger;
 
 use crate::vocabulary::Edit;
+use agent_tk::internal::lock;
 use agent_tk::knowledge::Element;
 use agent_tk::{Agent, Error, Failure};
 use engine::Engine;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use tokio::sync::{mpsc, oneshot};
 
 type Work<T> = Pin<Box<dyn Future<Output = Result<T, Failure>> + Send>>;
@@ -65,7 +66,7 @@ impl Reactor {
         /// Each running reactor, by the address of its agent's knowledge, which it keeps alive.
         static RUNNING: Mutex<Vec<(usize, mpsc::UnboundedSender<Order>)>> = Mutex::new(Vec::new());
         let (key, agent) = (std::ptr::from_ref(agent.knowledge()).addr(), agent.unowned());
-        let mut running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut running = lock(&RUNNING);
         running.retain(|(_, orders)| !orders.is_closed());
         if let Some((_, orders)) = running.iter().find(|(other, _)| *other == key) {
             return Ok(Self { orders: orders.clone(), agent });
