@@ -172,7 +172,6 @@ async fn find(payload: &[u8], knowledge: &Knowledge) -> Result<Vec<Reading>, Fai
             && fits(&query.relation, Some(&it.relation))
             && fits(&query.room, it.room.as_ref())
     });
-    readings.sort_by(|a, b| (&a.subject, &a.relation).cmp(&(&b.subject, &b.relation)));
     let (since, mut points) = (query.since.unwrap_or_default(), 0);
     for reading in &mut readings {
         let key = agent_tk::FactKey::new(&reading.subject, &reading.relation);

@@ -50,8 +50,6 @@ schemas! {
         {"type": "number", "exclusiveMinimum": 0},
         {"type": "object", "required": ["max-speed"], "properties": {"max-speed": {"type": "number"}}},
     ]});
-    /// Tests on one fact.
-    Condition = |generator| parameters("check", generator);
     /// A node of a tree.
     Node = node;
     /// A goal.

@@ -78,7 +78,8 @@ impl Task {
 
     /// Validates `value` as a task that is submitted at `submitted`, which counts from 1970.
     #[doc(hidden)]
-    pub fn read(task_type: TaskType, value: Value, submitted: Duration) -> Result<Self, Invalid> {
+    pub fn read(task_type: TaskType, value: impl Into<Arc<Value>>, submitted: Duration) -> Result<Self, Invalid> {
+        let value: Arc<Value> = value.into();
         let (goal, tree) = match task_type {
             TaskType::Tst => (None, Tree::read(&value, submitted)?),
             TaskType::Goal => {
@@ -87,17 +88,13 @@ impl Task {
                 (Some(goal), tree)
             }
         };
-        Ok(Self { source: Arc::new(value), tree: Arc::new(tree), goal, submitted })
+        Ok(Self { source: value, tree: Arc::new(tree), goal, submitted })
     }
 
     /// The same task with its dates counted from `submitted`. It fails if a limit has passed by then.
     #[doc(hidden)]
     pub fn submitted_at(self, submitted: Duration) -> Result<Self, Invalid> {
-        if submitted == self.submitted {
-            Ok(self)
-        } else {
-            Self::read(self.task_type(), Arc::unwrap_or_clone(self.source), submitted)
-        }
+        if submitted == self.submitted { Ok(self) } else { Self::read(self.task_type(), self.source, submitted) }
     }
 
     /// Whether this is a tree or a goal.

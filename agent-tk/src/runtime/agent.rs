@@ -86,7 +86,7 @@ impl Delegation {
     /// Like [`new`](Self::new), for a task that is still JSON.
     #[doc(hidden)]
     pub fn read(task_type: crate::tst::TaskType, task: serde_json::Value) -> Result<Self, Error> {
-        let submitted = wall_clock();
+        let (task, submitted) = (Arc::new(task), wall_clock());
         match Task::read(task_type, task.clone(), submitted) {
             Ok(task) => Ok(Self::of(task, submitted, None)),
             Err(invalid) => Self::new(Task::read(task_type, task, Duration::ZERO).map_err(|_| invalid)?),

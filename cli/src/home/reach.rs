@@ -5,7 +5,7 @@ use agent_tk::internal::calls::Caller;
 use agent_tk::mqtt::Connection;
 use agent_tk::{Action, Broker, Error, Knowledge};
 use agent_tk_delegation_server::internal::BrokerOptions;
-use agent_tk_home::internal::{CHANGE_TOPIC, QUERY_TOPIC};
+use agent_tk_home::internal::{CHANGE_TOPIC, QUERY_TOPIC, is_query};
 use agent_tk_home::{Home, House, Settings};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
@@ -133,7 +133,7 @@ impl Reach {
 
 async fn ask(caller: &Caller, agent: &str, call: &Value, patience: Duration) -> anyhow::Result<Option<Value>> {
     // Whoever may only read can so see the status.
-    let topic = if call["call"] == "status" || call["call"] == "ping" { QUERY_TOPIC } else { CHANGE_TOPIC };
+    let topic = if is_query(call) { QUERY_TOPIC } else { CHANGE_TOPIC };
     let reply = caller.call(format!("{topic}/{agent}"), call.to_string())?.next_within(patience).await;
     Ok(reply.map(|reply| serde_json::from_slice(&reply)).transpose()?)
 }

@@ -59,6 +59,11 @@ impl Platform for Home {
     }
 }
 
+/// Whether a call changes nothing, and so may go to [`QUERY_TOPIC`].
+pub fn is_query(call: &Value) -> bool {
+    call["call"] == "status" || call["call"] == "ping"
+}
+
 fn read(request: &Publication, under_way: usize) -> Result<Value, String> {
     let call: Value = match request.payload.trim_ascii() {
         _ if under_way >= MAX_CALLS => {
@@ -68,7 +73,7 @@ fn read(request: &Publication, under_way: usize) -> Result<Value, String> {
         b"" | b"{}" => json!({"call": "status"}),
         json => serde_json::from_slice(json).map_err(|cause| format!("not a call: {cause}"))?,
     };
-    if request.topic.starts_with(CHANGE_TOPIC) || call["call"] == "status" || call["call"] == "ping" {
+    if request.topic.starts_with(CHANGE_TOPIC) || is_query(&call) {
         return Ok(call);
     }
     Err(format!("a call other than `status` and `ping` goes to {CHANGE_TOPIC}/AGENT"))

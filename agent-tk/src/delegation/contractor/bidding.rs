@@ -227,12 +227,12 @@ impl Appraiser {
             .collect();
         if bid.lots.iter().all(|lot| !lot.refusal.is_empty()) {
             // What it lacks for a lot that it might have had says more than that another lot is somebody else's.
-            let (pinned, unable): (BTreeSet<_>, BTreeSet<_>) =
-                bid.lots.iter().map(|lot| lot.refusal.as_str()).partition(|reason| reason.ends_with(PINNED));
-            let reason = match bid.lots.iter().find(|lot| unable.contains(lot.refusal.as_str())) {
-                Some(lot) => &lot.refusal,
-                None if pinned.len() > 1 => "is not among the agents to which the task's parts are pinned",
-                None => pinned.first().copied().unwrap_or_default(),
+            let reasons = || bid.lots.iter().map(|lot| lot.refusal.as_str());
+            let first = reasons().next().unwrap_or_default();
+            let reason = match reasons().find(|reason| !reason.ends_with(PINNED)) {
+                Some(lacking) => lacking,
+                None if reasons().all(|reason| reason == first) => first,
+                None => "is not among the agents to which the task's parts are pinned",
             };
             return Err(reason.to_owned().into());
         }

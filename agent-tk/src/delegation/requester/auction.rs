@@ -71,6 +71,10 @@ impl Auction {
         self.lots.binary_search(&lot).is_ok()
     }
 
+    pub fn has_answer_of(&self, agent: &Name) -> bool {
+        self.bidders.contains_key(agent) || self.declines.contains_key(agent)
+    }
+
     /// Whether some agent has declined only for now.
     pub fn has_busy(&self) -> bool {
         self.declines.values().any(|refusal| refusal.busy)

@@ -28,6 +28,11 @@ impl Mission {
 }
 
 impl Peer {
+    /// Whether its definitions put it in the team that a mission calls, or like the mission in none.
+    fn is_in_team_of(&self, mission: &Mission) -> bool {
+        self.definitions.as_ref().is_some_and(|it| it.team == mission.head.team)
+    }
+
     /// Whether its definitions leave it possible that it can do a lot.
     pub fn may_do(&self, mission: &Mission, lot: usize) -> bool {
         let has_all = |it: &crate::Definitions| mission.actions_of(lot).all(|action| it.action(action).is_some());
@@ -64,9 +69,7 @@ impl Desk {
         let might = |peer: &Peer| peer.is_online(now) && auction.lots.iter().any(|&lot| peer.may_do(mission, lot));
         let lagging = auction.lagging.iter().filter(|name| self.directory.peers.get(*name).is_some_and(might));
         let is_new = |(name, peer): &(&Name, &Peer)| {
-            let in_team = peer.definitions.as_ref().is_some_and(|it| it.team == mission.head.team);
-            let answered = auction.bidders.contains_key(*name) || auction.declines.contains_key(*name);
-            in_team && !auction.asked.contains(*name) && !answered && might(peer)
+            peer.is_in_team_of(mission) && !auction.asked.contains(*name) && !auction.has_answer_of(name) && might(peer)
         };
         let newcomers = self.directory.peers.iter().take_while(|_| !auction.addressed).filter(is_new);
         let lagging: BTreeMap<Name, bool> =
@@ -94,13 +97,10 @@ impl Desk {
                 unrefused && self.directory.peers.get(name).is_none_or(|peer| peer.may_do(mission, lot))
             }
         };
-        let in_team = |peer: &Peer| peer.definitions.as_ref().is_some_and(|it| it.team == mission.head.team);
-        let unasked = self.directory.peers.iter().filter(|(name, peer)| {
-            peer.is_online(now)
-                && in_team(peer)
-                && !auction.bidders.contains_key(*name)
-                && !auction.declines.contains_key(*name)
-        });
+        let unasked =
+            self.directory.peers.iter().filter(|(name, peer)| {
+                peer.is_online(now) && peer.is_in_team_of(mission) && !auction.has_answer_of(name)
+            });
         let agents = auction.bidders.keys().chain(auction.declines.keys()).chain(unasked.map(|(name, _)| name));
         let (mut aliases, mut alias_takers) = (0, BTreeSet::new());
         let has_taker = |(&group, lots): (&usize, &Vec<(usize, usize)>)| {
