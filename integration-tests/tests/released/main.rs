@@ -9,12 +9,43 @@ mod library;
 mod programs;
 mod reasoners;
 
+use agent_tk_integration_tests::{BrokerKind, Site, programs};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
 /// A sample of release 0.1.
 fn sample(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/0.1").join(path)
+}
+
+/// One folder of those samples.
+struct Samples(&'static str);
+
+impl Samples {
+    fn path(&self, name: &str) -> PathBuf {
+        sample(self.0).join(name)
+    }
+
+    fn text(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn json(&self, name: &str) -> Value {
+        serde_json::from_str(&self.text(name)).unwrap()
+    }
+
+    /// A site whose folder has a copy of them.
+    async fn site(&self) -> Site {
+        let site = site().await;
+        for file in std::fs::read_dir(self.path("")).unwrap().map(Result::unwrap) {
+            std::fs::copy(file.path(), site.path(file.file_name())).unwrap();
+        }
+        site
+    }
+}
+
+async fn site() -> Site {
+    Site::new(programs!(), BrokerKind::Embedded).await
 }
 
 /// Checks that `now` has all that `then` had. An object may have gained keys, and numbers are compared by value.

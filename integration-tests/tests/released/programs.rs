@@ -8,12 +8,4 @@ mod schemas;
 #[path = "0.1/programs/program.rs"]
 mod program;
 
-use agent_tk_integration_tests::{BrokerKind, Site, programs};
-
-async fn site() -> Site {
-    Site::new(programs!(), BrokerKind::Embedded).await
-}
-
-fn pinned(name: &str) -> String {
-    std::fs::read_to_string(crate::sample("programs").join(name)).unwrap()
-}
+const SAMPLES: crate::Samples = crate::Samples("programs");

@@ -16,24 +16,13 @@ use agent_tk::internal::calls::Caller;
 use agent_tk::mqtt::Connection;
 use agent_tk::{FactKey, Host, Knowledge};
 use agent_tk_home::{Audio, Home, House};
-use agent_tk_integration_tests::{BrokerKind, Listener, PATIENCE, Port, Process, Site, programs, until};
+use agent_tk_integration_tests::{Listener, PATIENCE, Port, Process, Site, until};
 use agent_tk_network::{Sparql, add, export, export_rdf, read_files};
 use scripted::{Endpoint, completion};
 use serde_json::{Value, json};
-use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-fn sample(name: &str) -> PathBuf {
-    crate::sample("reasoners").join(name)
-}
-
-fn text(name: &str) -> String {
-    std::fs::read_to_string(sample(name)).unwrap()
-}
-
-fn json(name: &str) -> Value {
-    serde_json::from_str(&text(name)).unwrap()
-}
+const SAMPLES: crate::Samples = crate::Samples("reasoners");
 
 fn items(list: &Value) -> &[Value] {
     list.as_array().unwrap()
@@ -53,12 +42,9 @@ fn blurred(mut now: Value, then: &Value) -> Value {
 
 /// A site with the samples in its folder, and the model that their home asks.
 async fn furnished() -> (Site, Endpoint) {
-    let site = Site::new(programs!(), BrokerKind::Embedded).await;
-    let model = Endpoint::start(|_| completion(text("opinion.json")));
-    for file in std::fs::read_dir(sample("")).unwrap().flatten() {
-        std::fs::copy(file.path(), site.path(file.file_name())).unwrap();
-    }
-    site.write("fleet.toml", text("fleet.toml").replace("http://MODEL", &model.url));
+    let site = SAMPLES.site().await;
+    let model = Endpoint::start(|_| completion(SAMPLES.text("opinion.json")));
+    site.write("fleet.toml", SAMPLES.text("fleet.toml").replace("http://MODEL", &model.url));
     (site, model)
 }
 
@@ -69,7 +55,7 @@ fn run(site: &Site) -> Process {
 async fn replay(site: &Site, calls: &str) {
     let (caller, mut last) =
         (Caller::of_agents(&Connection::open(&site.broker()).await.unwrap()).unwrap(), json!(null));
-    for call in items(&json(calls)) {
+    for call in items(&SAMPLES.json(calls)) {
         let (mut request, then) = (call["request"].clone(), &call["reply"]);
         if let Some(pointer) = request["id"].as_str().and_then(|id| id.strip_prefix('$')) {
             request["id"] = last.pointer(pointer).unwrap().clone();
@@ -107,7 +93,7 @@ async fn a_fleet_file_with_every_key_answers_every_call() {
 #[tokio::test]
 async fn a_rule_agent_talks_with_an_older_one() {
     let (site, _model) = furnished().await;
-    let (_server, swarm) = (site.server(&[]).await, json("swarm.json"));
+    let (_server, swarm) = (site.server(&[]).await, SAMPLES.json("swarm.json"));
     let mut peer = Listener::on(&site.broker(), &["agent-tk/chunks/#"]).await.settled().await;
     let fleet = run(&site);
     fleet.logs("pupil: noted").await;
@@ -150,8 +136,8 @@ async fn stored_triggers_schedules_and_rules_go_on_and_repeat_nothing() {
 
 #[tokio::test]
 async fn a_homes_records_agenda_and_rates_are_read() {
-    let (folder, then) = (tempfile::tempdir().unwrap(), json("restored-home.json"));
-    Host::restore(folder.path(), text("fleet.backup").as_bytes()).await.unwrap();
+    let (folder, then) = (tempfile::tempdir().unwrap(), SAMPLES.json("restored-home.json"));
+    Host::restore(folder.path(), SAMPLES.text("fleet.backup").as_bytes()).await.unwrap();
     let knowledge = Host::open(folder.path()).unwrap().stored_knowledge(&"house".parse().unwrap()).await.unwrap();
     let fan = json!({"action": "office-fan", "policy": "automatic", "rate": {"times": 2, "per": "1h"}});
     let table =
@@ -193,7 +179,7 @@ async fn a_newer_format_of_rules_memory_or_triggers_is_refused() {
 async fn scs_and_its_export_mean_what_they_did() {
     let read = async |name| {
         let knowledge = Knowledge::in_memory();
-        add(&knowledge, read_files(&[sample(name)]).unwrap().into_iter().map(|it| it.1).collect()).await.unwrap();
+        add(&knowledge, read_files(&[SAMPLES.path(name)]).unwrap().into_iter().map(|it| it.1).collect()).await.unwrap();
         let [scs, rdf] = knowledge.read(|graph| [export(graph), export_rdf(graph)]).await.unwrap();
         (scs, rdf)
     };
@@ -201,7 +187,7 @@ async fn scs_and_its_export_mean_what_they_did() {
     let lines = |text: &str| std::collections::BTreeSet::from_iter(text.lines().map(String::from));
     assert_eq!(lines(&scs), lines(&read("exported.scs").await.0));
     // The sample has the triples without blank nodes, whose labels may change.
-    assert_eq!(lines(&text("exported.nt")).difference(&lines(&rdf)).next(), None);
+    assert_eq!(lines(&SAMPLES.text("exported.nt")).difference(&lines(&rdf)).next(), None);
 }
 
 #[tokio::test]
@@ -214,8 +200,8 @@ async fn rules_facts_events_and_sound_are_read() {
             .stdout
     };
     let values = |lines: &str| lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
-    covers(&values(&think(&["--json"]).await), &values(&text("thought.jsonl")));
-    assert_eq!(think(&["--dump", "rdf"]).await, text("thought.nq"));
+    covers(&values(&think(&["--json"]).await), &values(&SAMPLES.text("thought.jsonl")));
+    assert_eq!(think(&["--dump", "rdf"]).await, SAMPLES.text("thought.nq"));
     let rules = json!({"success": true, "kind": "rules", "rules": 6, "facts": 0, "tasks": [], "warnings": []});
     covers(&site.cli(&["check", "pupil.chk", "--json"]).await.json(), &rules);
     covers(&site.cli(&["check", "language.scs", "--json"]).await.json(), &json!({"success": true, "kind": "scs"}));
@@ -227,7 +213,7 @@ async fn rules_facts_events_and_sound_are_read() {
     covers(&site.cli(&council).await.json(), &json!({"trigger_event": event, "executed_functions": executed}));
 
     let mono = [200_i16, -300].map(i16::to_le_bytes).concat();
-    let wav = Audio::read(std::fs::File::open(sample("stereo.wav")).unwrap(), None).unwrap();
+    let wav = Audio::read(std::fs::File::open(SAMPLES.path("stereo.wav")).unwrap(), None).unwrap();
     assert_eq!(wav, Audio::read(std::io::Cursor::new(mono), Some(16_000)).unwrap());
 }
 
@@ -240,7 +226,7 @@ async fn facts_in_an_rdf_store_are_read() {
     until("Oxigraph", async || std::net::TcpStream::connect(address).is_ok(), |is_up| *is_up).await;
     let client: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
     let [store, query, update] = ["store", "query", "update"].map(|path| format!("http://{address}/{path}"));
-    client.post(store).content_type("application/n-quads").send(text("sparql.nq")).unwrap();
+    client.post(store).content_type("application/n-quads").send(SAMPLES.text("sparql.nq")).unwrap();
     let (knowledge, key) =
         (Knowledge::new(Sparql::connect(&query, &update, "a").await.unwrap()), FactKey::new("air", "heat"));
     assert_eq!(knowledge.value(&key).await.unwrap(), Some(21.into()));

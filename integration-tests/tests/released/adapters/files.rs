@@ -1,6 +1,6 @@
 //! Fleet files, recordings and scenarios.
 
-use super::{json, sample, site, starts_as, text};
+use super::{SAMPLES, starts_as};
 use crate::covers;
 use agent_tk::AgentBuilder;
 use agent_tk_platform_adapters::{Board, Fleet};
@@ -31,8 +31,8 @@ fn describe(agent: &AgentBuilder, then: &Value) -> Value {
 
 #[test]
 fn a_fleet_file_with_every_key_means_what_it_did() {
-    let (board, then) = (Board::simulated(), json("fleet.json"));
-    let agents = Fleet::parse(&text("fleet.toml"), &sample("")).unwrap().agents(&board).unwrap();
+    let (board, then) = (Board::simulated(), SAMPLES.json("fleet.json"));
+    let agents = Fleet::parse(&SAMPLES.text("fleet.toml"), &SAMPLES.path("")).unwrap().agents(&board).unwrap();
     covers(&agents.iter().enumerate().map(|(index, agent)| describe(agent, &then[index])).collect(), &then);
     for (pin, safe) in [(17, 1.0), (18, 1.0), (22, 0.075)] {
         assert!((board.simulated_output(pin).unwrap() - safe).abs() < 1e-9, "GPIO {pin}");
@@ -41,7 +41,7 @@ fn a_fleet_file_with_every_key_means_what_it_did() {
 
 #[tokio::test]
 async fn a_recording_reads_as_it_did() {
-    covers(&site().await.cli(&["check", "log.csv", "--json"]).await.json(), &json("log.json"));
+    covers(&SAMPLES.site().await.cli(&["check", "log.csv", "--json"]).await.json(), &SAMPLES.json("log.json"));
 }
 
 /// A better planner changes a run's figures, so most are pinned only as being numbers.
@@ -56,7 +56,7 @@ fn fields(report: &Value) -> Value {
 
 #[tokio::test]
 async fn scenarios_with_every_key_run_and_their_reports_keep_their_fields() {
-    let (site, then) = (site().await, json("report.json"));
+    let (site, then) = (SAMPLES.site().await, SAMPLES.json("report.json"));
     let report = site.cli(&["sim", "scenario.yaml", "--seed", "3", "--json"]).await.expect(0, &[]).json();
     covers(&report, &then["values"]);
     covers(&fields(&report), &then["fields"]);

@@ -1,6 +1,6 @@
 //! What a running fleet says to commands, devices, Home Assistant and those who ask for readings.
 
-use super::{json, site, starts_as};
+use super::{SAMPLES, starts_as};
 use crate::covers;
 use agent_tk::mqtt::Publication;
 use agent_tk_integration_tests::{Listener, Process, Site, until};
@@ -14,7 +14,7 @@ async fn start(site: &Site) -> Process {
 }
 
 fn rows<T: serde::de::DeserializeOwned>(name: &str) -> Vec<T> {
-    serde_json::from_value(json(name)).unwrap()
+    serde_json::from_value(SAMPLES.json(name)).unwrap()
 }
 
 /// A payload that is not JSON is a string.
@@ -24,7 +24,7 @@ fn value(payload: &[u8]) -> Value {
 
 #[tokio::test]
 async fn commands_and_devices_are_told_what_they_were() {
-    let site = site().await;
+    let site = SAMPLES.site().await;
     let (_server, _hall) = (site.server(&[]).await, start(&site).await);
     let record = site.finish(json!({"name": "note", "params": {"Text": "é", "litres": 2}})).await;
     assert_eq!(value(site.lines("stdin").concat().as_bytes()), json!({"Text": "é", "litres": 2}));
@@ -46,7 +46,7 @@ async fn commands_and_devices_are_told_what_they_were() {
 
 #[tokio::test]
 async fn home_assistant_finds_the_same_entities() {
-    let (site, root) = (site().await, "agent-tk/home-assistant/hall.1");
+    let (site, root) = (SAMPLES.site().await, "agent-tk/home-assistant/hall.1");
     let _server = site.server(&[]).await;
     let mut discovery = Listener::on(&site.broker(), &["homeassistant/#"]).await.settled().await;
     let mut states = Listener::on(&site.broker(), &[&format!("{root}/#")]).await.settled().await;
@@ -67,7 +67,7 @@ async fn home_assistant_finds_the_same_entities() {
 
 #[tokio::test]
 async fn readings_are_served_and_exported_as_they_were() {
-    let (site, inbox) = (site().await, "agent-tk/response/test");
+    let (site, inbox) = (SAMPLES.site().await, "agent-tk/response/test");
     let (_server, hall) = (site.server(&[]).await, start(&site).await);
     hall.logs("played all").await;
     let listed = async || site.cli(&["readings", "--agent", "hall.1", "--csv"]).await.stdout;

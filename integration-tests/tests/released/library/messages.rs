@@ -6,7 +6,8 @@ use agent_tk_proto::{Encoding, Envelope};
 use serde_json::{Value, json};
 
 fn samples() -> Vec<Value> {
-    let samples = Vec::from_iter(super::text("messages.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()));
+    let samples =
+        Vec::from_iter(super::SAMPLES.text("messages.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()));
     assert_eq!(samples.len(), 10);
     samples
 }

@@ -5,10 +5,4 @@ mod program;
 mod stores;
 mod tasks;
 
-fn text(name: &str) -> String {
-    std::fs::read_to_string(crate::sample("library").join(name)).unwrap()
-}
-
-fn json(name: &str) -> serde_json::Value {
-    serde_json::from_str(&text(name)).unwrap()
-}
+const SAMPLES: crate::Samples = crate::Samples("library");

@@ -9,11 +9,11 @@
 //!
 //! `spare` is drained and has done a plain requester's task. `garden` has a network, and readings with their history.
 
-use super::{json, text};
+use super::SAMPLES;
 use crate::{covers, sample};
 use agent_tk::knowledge::Period;
 use agent_tk::{Agent, FactKey, Host, Settings};
-use agent_tk_integration_tests::{BrokerKind, Site, programs};
+use agent_tk_integration_tests::Site;
 use serde_json::json;
 use std::process::Command;
 use std::time::Duration;
@@ -23,16 +23,16 @@ fn id(mission: u32) -> String {
 }
 
 async fn site_with_folders() -> Site {
-    let site = Site::new(programs!(), BrokerKind::Embedded).await;
+    let site = crate::site().await;
     let folders = ["library/server", "library/fleet"].map(sample);
     assert!(Command::new("cp").arg("-R").args(folders).arg(site.path(".")).status().unwrap().success());
     site
 }
 
 async fn site_from_backups() -> Site {
-    let site = Site::new(programs!(), BrokerKind::Embedded).await;
+    let site = crate::site().await;
     for folder in ["server", "fleet"] {
-        Host::restore(site.path(folder), text(&format!("{folder}.backup")).as_bytes()).await.unwrap();
+        Host::restore(site.path(folder), SAMPLES.text(&format!("{folder}.backup")).as_bytes()).await.unwrap();
     }
     site
 }
@@ -44,7 +44,7 @@ async fn ended_missions_are_whole() {
         settings.retention = Duration::from_secs(500 * 365 * 86_400);
         let server = Agent::builder("agent-tk-delegation-server").requester_only().settings(settings);
         let server = server.data_dir(site.path("server")).start(&site.broker()).await.unwrap();
-        for (mission, then) in (11..=13).zip(json("ended.json").as_array_mut().unwrap()) {
+        for (mission, then) in (11..=13).zip(SAMPLES.json("ended.json").as_array_mut().unwrap()) {
             then.as_object_mut().unwrap().remove("success");
             covers(&json!(server.status(&id(mission)).await.unwrap()), then);
         }
@@ -59,7 +59,7 @@ async fn ended_missions_are_whole() {
 async fn knowledge_is_whole() {
     for site in [site_with_folders().await, site_from_backups().await] {
         let exported = site.cli(&["kb", "export", "--data-dir", "fleet", "--agent", "garden"]).await;
-        assert_eq!(exported.stdout, text("garden.scs"));
+        assert_eq!(exported.stdout, SAMPLES.text("garden.scs"));
         let host = Host::open(site.path("fleet")).unwrap();
         let cart = host.stored_knowledge(&"cart".parse().unwrap()).await.unwrap();
         assert_eq!(cart.value(&FactKey::new("cart", "job")).await.unwrap(), Some("done".into()));
@@ -79,7 +79,7 @@ async fn open_missions_go_on_and_nothing_runs_twice() {
     let site = site_with_folders().await;
     site.write("go", "");
     let _server = site.server(&[]).await;
-    let _fleet = site.fleet("fleet", &text("fleet.toml")).await;
+    let _fleet = site.fleet("fleet", &SAMPLES.text("fleet.toml")).await;
     let agents = json!([{"name": "cart", "drained": false}, {"name": "garden"}, {"name": "spare", "drained": true}]);
     covers(&site.ask("agents", json!({})).await["agents"], &agents);
 

@@ -1,28 +1,27 @@
 //! Trees and goals mean what they meant.
 
-use super::{json, text};
+use super::SAMPLES;
 use crate::covers;
 use agent_tk::Task;
-use agent_tk_integration_tests::{BrokerKind, Site, programs};
 use serde_json::{Value, json};
 
 #[tokio::test]
 async fn a_tree_with_every_kind_of_node_runs_as_it_did() {
-    let site = Site::new(programs!(), BrokerKind::Embedded).await;
-    site.write("fleet.toml", text("fleet.toml").replace("time_scale = 100", ""));
-    site.write("tree.yaml", text("tree.yaml"));
+    let site = crate::site().await;
+    site.write("fleet.toml", SAMPLES.text("fleet.toml").replace("time_scale = 100", ""));
+    site.write("tree.yaml", SAMPLES.text("tree.yaml"));
     let mut record = site.cli(&["sim", "--fleet", "fleet.toml", "--mission", "tree.yaml", "--json"]).await.json();
     for leaf in record["leaves"].as_array_mut().unwrap() {
         for key in ["start_s", "end_s"] {
             leaf[key] = json!(leaf[key].as_f64().map(|seconds| (seconds * 10.0).round() / 10.0));
         }
     }
-    covers(&record, &json("tree.outcome.json"));
+    covers(&record, &SAMPLES.json("tree.outcome.json"));
 }
 
 /// The task's id, and each leaf with what an adapter gets of it.
 fn leaves(file: &str) -> Value {
-    let task = Task::parse(&text(file)).unwrap();
+    let task = Task::parse(&SAMPLES.text(file)).unwrap();
     let leaves = task.leaves().map(|leaf| {
         let motion = leaf.motion().unwrap();
         let points = Vec::from_iter(motion.points().iter().map(|point| point.coordinates()));

@@ -2,8 +2,8 @@
 //!
 //! A step that has `"until": true` is repeated until its reply is the released one.
 
-use super::{pinned, site};
-use crate::{covers, first_loss, sample};
+use super::SAMPLES;
+use crate::{covers, first_loss, site};
 use agent_tk_integration_tests::{Listener, PATIENCE, Port, Process, Site, until};
 use serde_json::{Value, json};
 use std::io::BufRead;
@@ -42,7 +42,7 @@ fn steady(value: Value, varies: bool) -> Value {
 }
 
 fn steps(name: &str) -> Vec<Value> {
-    pinned(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    SAMPLES.text(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 async fn play(name: &str, ask: impl AsyncFn(&Value) -> Value) {
@@ -56,7 +56,7 @@ async fn play(name: &str, ask: impl AsyncFn(&Value) -> Value) {
 async fn with_fleet(site: &Site, work: impl Future<Output = ()>) {
     let keeper = async {
         loop {
-            let mut fleet = Process::spawn(site.fleet_command("yard", &pinned("yard.toml")).arg("--simulate"));
+            let mut fleet = Process::spawn(site.fleet_command("yard", &SAMPLES.text("yard.toml")).arg("--simulate"));
             while fleet.is_running() {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
@@ -130,7 +130,7 @@ async fn the_services_routes_metrics_and_log_on_http() {
     .await;
 
     let (.., metrics) = fetch(&port, "GET /metrics", Some(TOKENS[1]), &Value::Null).await;
-    for start in pinned("metrics.txt").lines() {
+    for start in SAMPLES.text("metrics.txt").lines() {
         assert!(metrics.lines().any(|line| line.starts_with(start)), "{start} is gone from {metrics}");
     }
     let log: Vec<_> = server.log().lines().map(|line| steady(serde_json::from_str(line).unwrap(), false)).collect();
@@ -156,7 +156,7 @@ async fn a_data_folder_keeps_its_shard() {
     let site = site().await;
     site.server(&[]).await.terminate().await.expect(0, &[]);
     assert!(!site.path("server/shard").exists());
-    std::fs::copy(sample("programs/shard"), site.path("server/shard")).unwrap();
+    std::fs::copy(SAMPLES.path("shard"), site.path("server/shard")).unwrap();
     Process::spawn(&mut site.server_command(&["--shard", "0/2"])).ended().await.expect(2, &["1/2"]);
     let server = Process::spawn(&mut site.server_command(&["--shard", "1/2"]));
     server.logs("taking tasks").await;

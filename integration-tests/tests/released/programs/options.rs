@@ -48,7 +48,7 @@ fn no_option_is_gone_and_none_has_become_required() {
     let listing: String = now.iter().map(|line| format!("{line}\n")).collect();
     std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/options.txt"), listing).unwrap();
 
-    let then: BTreeSet<String> = super::pinned("options.txt").lines().map(String::from).collect();
+    let then: BTreeSet<String> = super::SAMPLES.text("options.txt").lines().map(String::from).collect();
     let is_demand = |line: &&String| line.ends_with(" is required");
     let was_there = |line: &&String| then.contains(line.split_inclusive(':').next().unwrap());
     let gone: Vec<_> = then.difference(&now).filter(|line| !is_demand(line)).collect();

@@ -52,7 +52,7 @@ async fn kind_of(site: &Site, path: &Path) -> Option<&'static str> {
 
 #[tokio::test]
 async fn they_are_what_the_code_makes() {
-    let site = super::site().await;
+    let site = crate::site().await;
     for kind in KINDS {
         let is_current = site.cli(&["schema", kind]).await.expect(0, &[]).json() == published(kind);
         assert!(is_current, "run `agent-tk schema {kind} > schemas/{kind}.schema.json`");
@@ -61,7 +61,7 @@ async fn they_are_what_the_code_makes() {
 
 #[tokio::test]
 async fn they_take_every_example_and_released_sample() {
-    let (site, mut seen, mut objections) = (super::site().await, Vec::new(), String::new());
+    let (site, mut seen, mut objections) = (crate::site().await, Vec::new(), String::new());
     for path in [documents(&repository("examples")), documents(&crate::sample(""))].concat() {
         let Some(kind) = kind_of(&site, &path).await else { continue };
         seen.push(kind);
