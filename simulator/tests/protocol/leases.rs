@@ -36,6 +36,23 @@ fn repeatable_work_holds_and_moves_only_after_the_lease() {
 }
 
 #[test]
+fn a_mission_says_that_its_agent_is_silent_until_it_is_heard_again() {
+    let mut site = Site::with(&workers(&["a"]), |settings| settings.lease = secs(30.0));
+    let id = site.delegate(job("work", "1", 100.0)).id;
+    site.pass(45.0);
+    assert_eq!(site.status(id).message, "");
+    site.world.cut_off(1, true, None);
+    site.pass(21.0);
+    let record = site.status(id);
+    assert_eq!(record.state, Running);
+    says(&record.message, &["no word from a"]);
+    site.world.cut_off(1, false, None);
+    site.pass(11.0);
+    let record = site.status(id);
+    assert_eq!((record.state, &*record.message), (Running, ""));
+}
+
+#[test]
 fn abort_stops_the_leaf_before_it_starts_elsewhere() {
     let (mut site, id) = cut_off("again", Some(OnLeaseLoss::Abort));
     site.reaches(id, Succeeded);

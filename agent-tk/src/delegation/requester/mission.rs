@@ -123,6 +123,9 @@ pub(super) struct LotState {
     pub ready: bool,
     #[serde(skip)]
     pub stopping: bool,
+    /// Its holder has missed a report or gone offline, and is not yet given up for lost.
+    #[serde(skip)]
+    pub silent: bool,
     #[serde(skip)]
     pub note: String,
     #[serde(skip)]

@@ -38,7 +38,12 @@ impl Mission {
     fn message(&self) -> String {
         let doubt = self.lots.iter().find(|lot| lot.is_in_doubt()).map(|lot| &lot.message);
         let waiting = self.lots.iter().any(|lot| lot.stage == Stage::Open).then_some(&self.status.waiting);
-        self.end.as_ref().map(|(_, message)| message).or(doubt).or(waiting).unwrap_or(&self.status.late).clone()
+        let silence = || {
+            let agent = self.lots.iter().find(|lot| lot.silent)?.agent.as_ref()?;
+            Some(format!("no word from {agent}, which keeps its work until its lease has run out"))
+        };
+        let told = self.end.as_ref().map(|(_, message)| message).or(doubt).or(waiting);
+        told.cloned().or_else(silence).unwrap_or_else(|| self.status.late.clone())
     }
 
     fn agents(&self) -> Vec<Name> {

@@ -114,6 +114,7 @@ impl Mission {
     /// Takes in the part of a report that is only true for the moment.
     fn observe(&mut self, index: usize, report: &LotReport) {
         let (nodes, lot) = (self.split.lots[index].nodes(&self.head.tree), &mut self.lots[index]);
+        lot.silent = false;
         (lot.ready, lot.stopping) = (report.phase() == Phase::Ready, report.phase() == Phase::Stopping);
         if !lot.ready && std::mem::replace(&mut lot.note, clip(&report.note)) != lot.note {
             self.retell(index);

@@ -70,7 +70,7 @@ impl Desk {
         }
         let (place, node) = ((mission.head.id, index), mission.split.lots[index].node);
         let lot = mission.lot(index);
-        (lot.ready, lot.stopping, lot.told, lot.note, lot.doubtful) = Default::default();
+        (lot.ready, lot.stopping, lot.silent, lot.told, lot.note, lot.doubtful) = Default::default();
         let Some(holder) = lot.holder.take() else { return };
         mission.changes.leaves.extend(
             mission
@@ -179,9 +179,16 @@ impl Requester {
             if now >= link.heard + longest + longest / 2 {
                 lost.extend(link.lots.iter().copied());
             }
-            if now >= link.heard + lease / 2 || link.tick.is_none() {
+            let is_overdue = now >= link.heard + lease / 2;
+            if is_overdue || link.tick.is_none() {
                 link.tell_all();
                 desk.outgoing.insert(key.clone());
+            }
+            if is_overdue || desk.directory.peers.get(&key.0).is_some_and(|peer| !peer.is_online(now)) {
+                for &(id, lot) in &link.lots {
+                    let lot = self.missions.get_mut(&id).map(|mission| &mut mission.lots[lot]);
+                    desk.touched.extend(lot.is_some_and(|lot| !std::mem::replace(&mut lot.silent, true)).then_some(id));
+                }
             }
         }
         for (id, lot) in lost {
