@@ -25,9 +25,9 @@ pub fn argument(path: &Path, most: usize) -> Result<String, String> {
     if path == "-" { decode(&bounded(std::io::stdin(), most)?) } else { text(path, most) }
 }
 
-/// A password or token: the first line of a file.
+/// A password or token: the first line of a file that is not blank.
 pub fn secret(path: &Path) -> Result<String, String> {
-    Ok(text(path, MAX_BYTES)?.lines().next().unwrap_or_default().to_owned())
+    Ok(text(path, MAX_BYTES)?.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().to_owned())
 }
 
 fn decode(bytes: &[u8]) -> Result<String, String> {
@@ -37,7 +37,7 @@ fn decode(bytes: &[u8]) -> Result<String, String> {
 #[test]
 fn a_secret_is_its_first_line_however_it_was_saved_and_a_file_stops_at_its_limit() -> std::io::Result<()> {
     let file = tempfile::NamedTempFile::new()?;
-    for saved in [&b"pw"[..], b"pw\n", b"\xef\xbb\xbfpw\r\n\r\n", b"\xff\xfep\0w\0\r\0\n\0"] {
+    for saved in [&b"pw"[..], b"pw\n", b"\r\n \npw\nmore", b"\xef\xbb\xbfpw\r\n\r\n", b"\xff\xfep\0w\0\r\0\n\0"] {
         std::fs::write(&file, saved)?;
         assert_eq!(secret(file.path()).as_deref(), Ok("pw"));
     }

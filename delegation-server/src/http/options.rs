@@ -110,7 +110,7 @@ fn floor_plan(path: &Path, bounds: [f64; 4]) -> Result<FloorPlan, String> {
 fn token(file: Option<&Path>, variable: &str) -> Result<Option<String>, String> {
     let (text, source) = match file {
         Some(path) => {
-            let read = files::text(path, MAX_BYTES);
+            let read = files::secret(path);
             let source = path.display().to_string();
             (read.map_err(|cause| format!("cannot read the token file {source}: {cause}"))?, source)
         }
@@ -119,7 +119,7 @@ fn token(file: Option<&Path>, variable: &str) -> Result<Option<String>, String> 
             None => return Ok(None),
         },
     };
-    let token = text.trim().lines().next().unwrap_or_default().trim();
+    let token = text.trim();
     if TOKEN_LENGTH.contains(&token.len()) && token.bytes().all(|c| c.is_ascii_graphic()) {
         Ok(Some(token.into()))
     } else {
