@@ -33,7 +33,8 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
-    let task = files::task(&options.file)?;
+    // Under a given id it may have been accepted before its dates passed, which only the server knows.
+    let task = if options.id.is_some() { files::undated_task(&options.file) } else { files::task(&options.file) }?;
     let client = options.remote.connect().await?;
     let events = options.wait.then(|| client.events()).transpose()?;
     let mut reply = submit(&client, &task, options.id.unwrap_or_else(Uuid::new_v4), options.dry_run).await?;

@@ -76,6 +76,12 @@ pub(crate) fn task(path: &Path) -> Result<Task, InvalidFile> {
     task_in(path, &text(path)?)
 }
 
+/// Like [`task`], but its dates may have passed.
+pub(crate) fn undated_task(path: &Path) -> Result<Task, InvalidFile> {
+    let text = text(path)?;
+    Task::parse(&text).map_err(|invalid| InvalidFile::of_document(path, &text, &invalid))
+}
+
 pub(crate) fn task_in(path: &Path, text: &str) -> Result<Task, InvalidFile> {
     // Its dates have to be in the future, too.
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();

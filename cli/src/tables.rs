@@ -69,14 +69,18 @@ pub(crate) fn leaves(record: &MissionRecord) -> String {
     table(["LEAF", "AGENT", "STATE", "START", "END", "PATH", "MESSAGE"], rows) + &more.unwrap_or_default()
 }
 
-/// What each agent would do, and when. Leaves of one lot share its times.
+/// What each agent would do, and when. The times are a lot's, so they stand only beside its first leaf.
 pub(crate) fn timeline(record: &MissionRecord) -> String {
     const WIDTH: f64 = 30.0;
     let mut planned: Vec<_> =
         record.leaves.iter().filter_map(|leaf| Some((leaf.agent.as_ref()?, leaf.planned_s?, leaf))).collect();
     planned.sort_by(|a, b| a.0.cmp(b.0).then(a.1[0].total_cmp(&b.1[0])));
     let end = planned.iter().map(|(_, [_, end], _)| *end).fold(1e-9, f64::max);
-    let rows = planned.iter().map(|(agent, [from, to], leaf)| {
+    let mut former = None;
+    let rows = planned.iter().map(|(agent, span @ [from, to], leaf)| {
+        if former.replace((agent, span)) == Some((agent, span)) {
+            return [String::new(), format!("and {}", leaf_name(leaf)), String::new(), String::new(), String::new()];
+        }
         let (left, right) = ((from / end * WIDTH).min(WIDTH - 1.0) as usize, (to / end * WIDTH).round() as usize);
         let bar = format!("{}{}", "·".repeat(left), "█".repeat(right.saturating_sub(left).max(1)));
         [agent.to_string(), leaf_name(leaf), seconds(*from), seconds(*to), bar]
@@ -137,4 +141,15 @@ fn ids_that_start_alike_are_shown_whole() {
         ids.map(|id| short_id(id, ids.into_iter())),
         [ids[0].to_string(), ids[1].to_string(), "00000003".into()]
     );
+}
+
+#[test]
+fn a_plan_shows_the_times_of_a_lot_once() -> serde_json::Result<()> {
+    let leaf =
+        |name, span| serde_json::json!({"path": "", "name": name, "agent": "a", "state": "pending", "planned_s": span});
+    let leaves = [leaf("dig", [0, 4]), leaf("sow", [0, 4]), leaf("water", [4, 8])];
+    let shown = timeline(&serde_json::from_value(serde_json::json!({"leaves": leaves}))?);
+    let rows: Vec<_> = shown.lines().skip(1).map(|row| (row.contains("and sow"), row.matches('█').count())).collect();
+    assert_eq!(rows, [(false, 15), (true, 0), (false, 15)], "{shown}");
+    Ok(())
 }

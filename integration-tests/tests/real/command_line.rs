@@ -39,6 +39,12 @@ async fn delegate_and_look(site: Site) {
     );
     refused(&site.cli(&["status", &fresh_id(), "--json"]).await.expect(1, &[]).json(), "no mission");
     assert_eq!(column(&site.cli(&["agents", "--json"]).await.expect(0, &[]).json()["agents"], "name"), json!(["a"]));
+
+    // With an id it may be a repeat of a mission that was in time, so the server is asked.
+    site.write("old.yaml", "{name: mark, common_params: {deadline: 2001-01-01T00:00:00Z}}");
+    site.cli(&["delegate", "old.yaml"]).await.expect(2, &["has already passed"]);
+    site.cli(&["delegate", "old.yaml", "--id", &id]).await.expect(1, &["belongs to another task"]);
+    site.cli(&["delegate", "old.yaml", "--id", &fresh_id()]).await.expect(1, &["has already passed"]);
 }
 
 async fn watch_follows_missions(site: Site) {
