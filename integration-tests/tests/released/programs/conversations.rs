@@ -78,15 +78,20 @@ async fn the_services_and_events_on_mqtt() {
     }
 }
 
-/// The status, the media type and the body. Of the event stream it is the first event's data.
-async fn fetch(port: &Port, line: &str, token: Option<&str>, body: &Value) -> (u16, String, String) {
+async fn send(port: &Port, line: &str, token: Option<&str>, body: &Value) -> ureq::http::Response<ureq::Body> {
     let (method, path) = line.split_once(' ').unwrap();
     let request = ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", port.address()));
     let request = token.into_iter().fold(request, |it, token| it.header("Authorization", format!("Bearer {token}")));
     let request = request.body(if body.is_null() { String::new() } else { body.to_string() }).unwrap();
+    let settings = ureq::config::Config::builder().proxy(None).http_status_as_error(false);
+    let agent = settings.timeout_global(Some(PATIENCE)).build().new_agent();
+    tokio::task::spawn_blocking(move || agent.run(request).unwrap()).await.unwrap()
+}
+
+/// The status, the media type and the body. Of the event stream it is the first event's data.
+async fn fetch(port: &Port, line: &str, token: Option<&str>, body: &Value) -> (u16, String, String) {
+    let mut response = send(port, line, token, body).await;
     let call = move || {
-        let settings = ureq::config::Config::builder().proxy(None).http_status_as_error(false);
-        let mut response = settings.timeout_global(Some(PATIENCE)).build().new_agent().run(request).unwrap();
         let media_type = response.body().mime_type().unwrap().to_owned();
         let body = if media_type == "text/event-stream" {
             let mut lines = std::io::BufReader::new(response.body_mut().as_reader()).lines().map(Result::unwrap);
@@ -137,6 +142,23 @@ async fn the_services_routes_metrics_and_log_on_http() {
     for line in steps("log.jsonl") {
         assert!(log.iter().any(|now| first_loss(now, &line, "").is_none()), "{line} is gone from {log:?}");
     }
+}
+
+#[tokio::test]
+async fn tracks_on_mqtt_and_as_changes_in_the_event_stream() {
+    let (site, port, change) = (site().await, Port::reserve(), SAMPLES.json("change.json"));
+    let _server = site.server(&["--http", &port.address().to_string()]).await;
+    let mut tracks = Listener::on(&site.broker(), &["agent-tk/track/+"]).await.settled().await;
+    let stream = send(&port, "GET /api/events", None, &Value::Null).await.into_body().into_reader();
+    let first_change_with_a_track = tokio::task::spawn_blocking(|| {
+        let mut lines = std::io::BufReader::new(stream).lines().map(Result::unwrap);
+        let next = || lines.find(|line| line == "event: change").and_then(|_| lines.next());
+        let data = std::iter::from_fn(next).map(|line| serde_json::from_str(line.strip_prefix("data: ").unwrap()));
+        data.map(Result::unwrap).find(|change: &Value| change["tracks"] != json!([])).unwrap()
+    });
+    let _fleet = site.fleet("rover", &SAMPLES.text("rover.toml")).await;
+    covers(&tracks.json_on("agent-tk/track/rover").await, &SAMPLES.json("track.json"));
+    covers(&steady(first_change_with_a_track.await.unwrap(), false), &change);
 }
 
 #[tokio::test]
