@@ -11,6 +11,7 @@ use std::sync::Arc;
 /// The most missions that one server gives at once, and how deep into the list of all a page may start.
 const MAX_PAGE: usize = 1000;
 const MAX_OFFSET: usize = 20_000;
+const ASK_AGAIN: &str = "ask again when it is back";
 
 impl Peers {
     /// The reply to a request that every server has heard, if it is this one's to give.
@@ -32,7 +33,13 @@ impl Peers {
         match owner {
             Some(owner) if owner == self.me.index => Some(self.route(service, &request.payload, subject)),
             _ if self.first_up() != self.me.index => None,
-            Some(owner) => (!self.is_up(owner)).then(|| Box::pin(std::future::ready(self.unavailable(owner))) as Reply),
+            Some(owner) if self.is_up(owner) => None,
+            Some(owner) => {
+                // A server that is only stalled still gets the request.
+                let risk = "it may yet run this task, which has no `id` and so cannot safely be sent again";
+                let advice = if matches!(subject, Subject::NewMission) { risk } else { ASK_AGAIN };
+                Some(Box::pin(std::future::ready(self.unavailable(owner, advice))))
+            }
             None => Some(self.route(service, &request.payload, subject)),
         }
     }
@@ -69,14 +76,13 @@ impl Peers {
         })
     }
 
-    fn unavailable(&self, index: usize) -> Vec<u8> {
-        let message =
-            format!("the server --shard {index}/{} does not answer; ask again when it is back", self.me.count);
+    fn unavailable(&self, index: usize, advice: &str) -> Vec<u8> {
+        let message = format!("the server --shard {index}/{} does not answer; {advice}", self.me.count);
         services::write(false, json!({"message": message, "unavailable": true}))
     }
 
     async fn forward(&self, index: usize, service: &str, request: &[u8]) -> Vec<u8> {
-        self.ask(index, service, request).await.unwrap_or_else(|| self.unavailable(index))
+        self.ask(index, service, request).await.unwrap_or_else(|| self.unavailable(index, ASK_AGAIN))
     }
 
     async fn ask_all(&self, service: &str, request: &[u8]) -> Vec<Option<Vec<u8>>> {
@@ -102,7 +108,7 @@ impl Peers {
                 let id = read(record)["id"].as_str().and_then(|id| id.parse().ok()).unwrap_or_default();
                 self.forward(self.me.owner(id), service, &services::with_id(service, request, id)).await
             }
-            (None, _, Some(down)) => self.unavailable(down),
+            (None, _, Some(down)) => self.unavailable(down, ASK_AGAIN),
             (None, ..) => replies.into_iter().flatten().next().unwrap_or_default(),
         }
     }

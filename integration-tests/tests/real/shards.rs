@@ -86,6 +86,9 @@ async fn a_killed_server_loses_nothing_and_stops_only_its_own(site: Site) {
             .map_err(|it| it.to_string())
     };
     let _ = until("a reason", asked, |reply| reply.as_ref().is_err_and(|cause| cause.contains("--shard 1/2"))).await;
+    let (mut client, no_id) = (Listener::on(&site.broker(), &[]).await, json!({"task_description": {"name": "noop"}}));
+    let send = async || client.request("delegate", no_id.to_string()).await;
+    refused(&until("one for the lost server", send, |it| it["unavailable"] == true).await, "may yet run this task");
     let request = json!({"id": IDS[0][0], "task_description": pinned(leaf("mark"), "b"), "wait": "finished"});
     assert_eq!(site.call("delegate", request).await["state"], "succeeded");
 
