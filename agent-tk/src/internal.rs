@@ -13,6 +13,10 @@ pub mod delegation {
 /// The name under which `agent-tk-delegation-server` delegates.
 pub const SERVER_NAME: &str = "agent-tk-delegation-server";
 
+/// The agent's own variables, which no program that it starts may see.
+pub const SECRETS: [&str; 4] =
+    ["AGENT_TK_PASSWORD", "AGENT_TK_LLM_KEY", "AGENT_TK_HTTP_TOKEN", "AGENT_TK_HTTP_READ_TOKEN"];
+
 /// Locks data that is whole after every step, so that a panic elsewhere does not spoil it.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -1,5 +1,6 @@
 //! An action done by a program, in any language.
 
+use agent_tk::internal::SECRETS;
 use agent_tk::{Action, Context, Failure, Leaf, Platform, Recovery, async_trait};
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::collections::VecDeque;
@@ -19,8 +20,6 @@ const KEPT_OUTPUT: usize = 600;
 /// group is stopped. No text of the user's enters it. It also keeps the program's output open, or a line printed
 /// while making things safe would end the program with SIGPIPE.
 const GUARD: &str = "trap '' TERM; read -r _; kill -TERM 0; sleep 1; kill -KILL 0";
-/// Variables that are the agent's own.
-const SECRETS: [&str; 4] = ["AGENT_TK_PASSWORD", "AGENT_TK_LLM_KEY", "AGENT_TK_HTTP_TOKEN", "AGENT_TK_HTTP_READ_TOKEN"];
 /// A little more than the guard takes.
 const GUARD_TIME: Duration = Duration::from_millis(1200);
 

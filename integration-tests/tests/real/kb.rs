@@ -111,6 +111,43 @@ async fn a_fleet_file_brings_programs_and_files_and_takes_them_away() {
 }
 
 #[tokio::test]
+async fn a_home_runs_nothing_of_a_network_table_that_has_left_the_file() {
+    let site = crate::site().await;
+    let _server = site.server(&[]).await;
+    let home = "[[agent]]\nname = 'home'\n[agent.home]\n";
+    let network = "[agent.network]\nschedule = [{ name = 'often', every = '100ms', command = 'tick' }]
+        trigger = [{ name = 'new', when = 'guest -> _who', command = 'greet' }]";
+    let mut fleet = site.fleet("home", &format!("{home}{network}")).await;
+    finds(&site, "home", "tick -> _r").await;
+    fleet.terminate().await;
+    let offline = async |arguments: &[&str]| kb(&site, &[arguments, &["--data-dir", "home"]].concat()).await;
+    let ticks = offline(&["query", "tick -> _r"]).await;
+    offline(&["add", "guest -> ann"]).await;
+    site.write("own.yaml", "name: noop");
+    offline(&["schedule", "own", "--after", "200ms", "--task", "own.yaml"]).await;
+
+    let mut fleet = Process::spawn(site.fleet_command("home", home).env("AGENT_TK_LOG", "debug"));
+    fleet.logs("schedule own: done").await;
+    fleet.terminate().await;
+    assert_eq!(offline(&["query", "tick -> _r"]).await, ticks);
+    assert_eq!(offline(&["query", "greet -> _r"]).await, "no match\n");
+    let _fleet = site.fleet("home", &format!("{home}{network}")).await;
+    finds(&site, "home", "greet -> _r").await;
+}
+
+#[tokio::test]
+async fn an_imported_request_that_was_in_progress_is_not_run_again() {
+    let site = crate::site().await;
+    let _server = site.server(&[]).await;
+    let request = "q <- command_delegate; <- command_in_progress; -> rrel_1: [{name: noop}];
+        => nrel_mission: [5eed0000-0000-4000-8000-000000000000]";
+    kb(&site, &["add", request, "--data-dir", "home", "--agent", "home"]).await;
+    let _fleet = site.fleet("home", "[[agent]]\nname = 'home'\n[agent.network]").await;
+    let ended = finds(&site, "home", "q => nrel_result: ... (* => nrel_error: _e *)").await;
+    assert!(ended[0]["_e"].to_string().contains("may or may not be done"), "{ended}");
+}
+
+#[tokio::test]
 async fn a_data_folder_is_loaded_whole_or_not_at_all() {
     let site = crate::site().await;
     site.write("good.scs", "\u{feff}fruit -> apple; pineapple;;\r\napple => nrel_image: \"file://apple.png\";;\r\n");

@@ -206,6 +206,41 @@ async fn a_device_follows_the_set_and_shows_a_failure() {
 }
 
 #[tokio::test]
+async fn changes_of_a_set_keep_their_order_and_ask_a_device_again() {
+    let home = Home::new().await;
+    let changes = ["add_to", "remove_from"]
+        .map(|verb| format!("... <- command_{verb}_set; -> rrel_1: set; -> rrel_2: x; <- command_initiated;;"));
+    for (order, members) in [([0, 1], 0), ([1, 0], 1)] {
+        home.add(&order.map(|index| &*changes[index]).concat().repeat(40)).await;
+        home.noted().await;
+        assert_eq!(home.rows("set -> _x").await.len(), members);
+    }
+
+    // Nobody has the action, so each task fails.
+    let asked = async |class, tasks: usize| {
+        request(home.agent.knowledge(), &Job::command(class, [json!("device_enabled"), json!("pump")])).await.unwrap();
+        let ended = "_r => nrel_origin: [device pump]; <- command_finished";
+        until("the device's task", async || home.rows(ended).await.len(), |count| *count >= tasks).await;
+        home.noted().await;
+        assert_eq!(home.rows(ended).await.len(), tasks);
+    };
+    asked("command_remove_from_set", 0).await;
+    for (class, tasks) in ["command_add_to_set", "command_remove_from_set"].iter().flat_map(|it| [*it; 2]).zip(1..) {
+        asked(class, tasks).await;
+    }
+}
+
+#[tokio::test]
+async fn rows_that_would_fill_the_memory_are_refused() {
+    let home = Home::new().await;
+    home.add(&(0..60).map(|number| format!("set -> n{number};;")).collect::<String>()).await;
+    let query = |name: &str| Call::Query { pattern: format!("set -> _{name};; set -> _other"), limit: None };
+    assert!(home.call(query("short")).await["rows"].as_array().unwrap().len() > 3000);
+    let refusal = query(&"long".repeat(10_000)).answer(home.agent.knowledge()).await.unwrap_err();
+    assert!(refusal.to_string().contains("limit of 64 MiB"), "{refusal}");
+}
+
+#[tokio::test]
 async fn a_delegated_mission_can_be_cancelled() {
     let home = Home::new().await;
     home.add("q <- command_delegate; -> rrel_1: [{name: wait, params: {duration: 1h}}]; <- command_initiated").await;

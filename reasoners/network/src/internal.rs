@@ -1,5 +1,6 @@
 //! What the workspace's other crates use of this one. It may change in any release.
 
+pub use crate::schedule::CLOCK_IS_SET;
 pub use crate::service::Call;
 
 /// The schema of `[agent.network]`.

@@ -1,6 +1,6 @@
 //! What a command line or a client of the broker can ask of a network, as JSON.
 
-use crate::vocabulary::{Edit, Look, describe, value};
+use crate::vocabulary::{Edit, Look, describe, text, value};
 use crate::{
     Document, Job, Limits, Schedule, Scheduler, Status, Template, add, explain, export, export_rdf, infer, request,
 };
@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
-const MAX_ROWS: usize = 1_000_000;
+const MAX_ROWS: usize = 100_000;
+/// The most memory that the rows' cells may take, and what one takes besides its text.
+const CELL_BYTES: (usize, usize) = (64 << 20, 128);
 /// The most connectors in each direction of one drawing.
 const MAX_AROUND: usize = 40;
 
@@ -128,14 +130,15 @@ async fn query(knowledge: &Knowledge, pattern: &str, limit: Option<usize>) -> Re
     limits.rows = limit.unwrap_or(limits.rows).min(MAX_ROWS);
     let search = |graph: &Graph| {
         let matches = template.search(graph, limits)?;
-        // Many rows may share one large link.
-        let links = matches.rows.iter().flatten().filter_map(|element| graph.content(*element));
-        let size = |content: &Value| content.as_str().map_or_else(|| content.to_string().len(), str::len);
-        links
-            .map(size)
-            .try_fold(64_usize << 20, usize::checked_sub)
+        // Every row repeats the variables' names, and many may share one large link or name.
+        let cells = matches.rows.iter().flat_map(|row| matches.variables.iter().zip(row));
+        cells
+            .map(|(variable, element)| CELL_BYTES.1 + variable.len() + text(&value(graph, *element)).len())
+            .try_fold(CELL_BYTES.0, usize::checked_sub)
             .ok_or_else(|| Error::Refused("the rows are larger than the limit of 64 MiB; ask for fewer".into()))?;
-        Ok(json!({"rows": matches.to_values(graph), "variables": matches.variables, "truncated": matches.truncated}))
+        let mut reply = json!({"variables": matches.variables, "truncated": matches.truncated});
+        reply["rows"] = matches.to_values(graph).into();
+        Ok(reply)
     };
     knowledge.read(search).await?
 }

@@ -3,7 +3,7 @@
 use crate::reactor::Program;
 use crate::schedule::{self, Clock};
 use crate::{Document, Reactor, Schedule, Trigger, When, read_files, sharing};
-use agent_tk::knowledge::{Element, Transaction};
+use agent_tk::knowledge::{Element, Graph, Transaction};
 use agent_tk::tst::internal::time;
 use agent_tk::{Action, Context, Error, Failure, Leaf, Platform, Surroundings, async_trait};
 use serde::{Deserialize, Serialize};
@@ -56,6 +56,27 @@ struct Applied {
     schedules: BTreeMap<String, Value>,
 }
 
+impl Applied {
+    fn read(graph: &Graph) -> Self {
+        graph.note(NOTE).and_then(|note| Self::deserialize(note).ok()).unwrap_or_default()
+    }
+}
+
+/// The triggers and schedules of the last start's settings. They may have left the file since, so a reactor that
+/// something else has started holds them until a [`Network`] has applied today's.
+#[derive(Default)]
+pub(crate) struct Held {
+    pub triggers: BTreeSet<String>,
+    pub schedules: BTreeSet<String>,
+}
+
+impl Held {
+    pub fn read(graph: &Graph) -> Self {
+        let Applied { triggers, schedules, .. } = Applied::read(graph);
+        Self { triggers, schedules: schedules.into_keys().collect() }
+    }
+}
+
 /// The adapter that starts an agent's [`Reactor`], and answers for its network over MQTT. It has no actions.
 #[derive(Debug, Default)]
 pub struct Network {
@@ -102,7 +123,7 @@ impl Network {
 
     fn apply(&self, network: &mut Transaction<'_>, documents: Vec<(String, Document)>) -> Result<(), Error> {
         crate::format::claim(network)?;
-        let before = network.note(NOTE).and_then(|note| Applied::deserialize(note).ok()).unwrap_or_default();
+        let before = Applied::read(network);
         let (mut now, Settings { trigger: triggers, schedule: schedules, .. }) = (Applied::default(), &self.settings);
         let digests: BTreeMap<_, _> =
             documents.iter().map(|(path, document)| (path.clone(), document.digest())).collect();
@@ -130,13 +151,16 @@ impl Network {
         triggers.iter().try_for_each(|trigger| trigger.write(network))?;
 
         now.schedules = schedules.iter().map(|it| (it.name.clone(), json!(it))).collect();
-        for (name, _) in before.schedules.iter().filter(|(name, it)| now.schedules.get(*name) != Some(it)) {
+        // As this version would write them, so that a key which it adds does not make them new.
+        let former = |name: &String| schedule::leniently(before.schedules.get(name)?).ok().map(|it| json!(it));
+        for name in
+            before.schedules.keys().filter(|name| former(name).is_none_or(|it| now.schedules.get(*name) != Some(&it)))
+        {
             schedule::cancel(network, name);
         }
         for it in schedules {
             // One that runs once is not set again by every start.
-            let is_spent =
-                matches!(it.when, When::At(_) | When::After(_)) && before.schedules.get(&it.name) == Some(&json!(it));
+            let is_spent = matches!(it.when, When::At(_) | When::After(_)) && former(&it.name) == Some(json!(it));
             if !is_spent && let Err(cause) = schedule::add(network, it.clone(), Clock::now()) {
                 tracing::warn!("{cause}");
                 now.schedules.remove(&it.name);
@@ -171,6 +195,7 @@ impl Platform for Network {
         let documents = self.documents()?;
         agent.knowledge().change(|network| self.apply(network, documents)).await?;
         let reactor = Reactor::of(agent.agent())?;
+        reactor.release();
         for (class, program) in &self.programs {
             let (program, name) = (program.clone(), agent.name().clone());
             reactor.on_command(class, move |request| {

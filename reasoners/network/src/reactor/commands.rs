@@ -4,16 +4,19 @@ use crate::schedule::Job;
 use crate::scs::Document;
 use crate::vocabulary::{ERROR, Edit, Look, text, value};
 use agent_tk::knowledge::{Element, Graph, Kind, Transaction};
+use agent_tk::tst::internal::invalid::within;
 use agent_tk::{Error, Knowledge};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::broadcast::error::RecvError;
 
-pub(super) const DELEGATE: &str = "command_delegate";
+pub(crate) const DELEGATE: &str = "command_delegate";
 pub(super) const MISSION: &str = "nrel_mission";
 pub(super) const ORIGIN: &str = "nrel_origin";
 const RESULT: &str = "nrel_result";
 const MAX_ARGUMENTS: usize = 20;
+/// What a link can hold.
+const MAX_DEPTH: usize = 64;
 /// How many finished requests are kept, besides those with a name.
 const KEPT: usize = 256;
 
@@ -128,6 +131,9 @@ pub(crate) fn check_request(class: &str, arguments: &[Value]) -> Result<(), Stri
     let size: usize = arguments.iter().map(|argument| argument.to_string().len()).sum();
     match (class.len(), arguments.len()) {
         (0 | 257.., _) => Err("a command's class is 1 to 256 bytes long".into()),
+        _ if !arguments.iter().all(|argument| within(argument, MAX_DEPTH)) => {
+            Err(format!("a task or argument is nested deeper than the limit of {MAX_DEPTH} lists and objects"))
+        }
         (_, 0..=MAX_ARGUMENTS) if size <= agent_tk::tst::MAX_BYTES => Ok(()),
         _ => Err(format!("a request has at most {MAX_ARGUMENTS} arguments and 4 MiB")),
     }

@@ -39,6 +39,17 @@ fn noted(graph: &Graph) -> impl Iterator<Item = &str> {
     graph.notes(NOTES).map(|(key, _)| &key[NOTES.len()..])
 }
 
+/// A request would have put `device` into `set`, or taken it out, and found it so. It is switched on again, since
+/// `max_on` may have ended that; and off again if that failed.
+pub(super) fn ask_again(network: &mut Transaction<'_>, set: Element, device: Element, on: bool) {
+    let is_wanted = network.name(set) == Some(ENABLED) && (on || network.arcs_to(FAILED, device).next().is_some());
+    if let Some(name) = network.name(device).filter(|_| is_wanted).map(str::to_owned) {
+        // As if it had been switched on by a membership that is older than any.
+        let told = Told { on: Some(Element(0)), ..told(network, &name) };
+        save(network, &name, &told);
+    }
+}
+
 /// Acts on one commit, or with `None` on whatever may have been missed.
 pub(super) fn follow(
     network: &mut Transaction<'_>,
@@ -53,6 +64,7 @@ pub(super) fn follow(
                 all |= network.kind(arc.target).is_none();
             }
             Event::Erased { name, .. } => all |= name.as_deref() == Some(ENABLED),
+            Event::Noted(key) => names.extend(key.strip_prefix(NOTES)),
             _ => {}
         }
     }

@@ -6,6 +6,7 @@ use super::patterns::Pending;
 use super::triggers::Triggers;
 use super::{Answer, Order, complain, devices};
 use crate::schedule::{Clock, Timetable};
+use crate::settings::Held;
 use crate::template::infer_from;
 use agent_tk::knowledge::{Cause, Commit, Event, Transaction};
 use agent_tk::{Agent, Error};
@@ -46,6 +47,7 @@ pub(super) struct Engine {
     subscriptions: Subscriptions,
     triggers: Triggers,
     timetable: Timetable,
+    held: Held,
     running: JoinSet<(Taken, Result<Answer, String>)>,
     /// Those who wait, each until this many more commits have been followed.
     settling: Vec<(usize, oneshot::Sender<()>)>,
@@ -54,7 +56,7 @@ pub(super) struct Engine {
 
 impl Engine {
     pub fn new(agent: Agent, orders: mpsc::UnboundedReceiver<Order>) -> Result<Self, Error> {
-        let (pending, handlers, subscriptions, triggers, timetable, running, settling) = Default::default();
+        let (pending, handlers, subscriptions, triggers, timetable, held, running, settling) = Default::default();
         let (commits, wake, [started, behind, infers]) = (agent.knowledge().commits()?, Instant::now(), [false; 3]);
         Ok(Self {
             orders,
@@ -68,6 +70,7 @@ impl Engine {
             subscriptions,
             triggers,
             timetable,
+            held,
             running,
             settling,
             wake,
@@ -173,7 +176,8 @@ impl Engine {
         }
         let now = Instant::now();
         if !self.behind && (schedules_changed || now >= self.wake) {
-            self.wake = now + self.timetable.run(network, Clock::now())?.map_or(TICK, |wait| wait.min(TICK));
+            self.wake = now
+                + self.timetable.run(network, Clock::now(), &self.held.schedules).map_or(TICK, |wait| wait.min(TICK));
         }
         self.handlers.dispatch(network, &self.agent)
     }
@@ -199,6 +203,7 @@ impl Engine {
         if std::mem::replace(&mut self.started, true) {
             tracing::warn!(agent = %self.agent.name(), "events were missed: more than {MAX_PENDING} changes were waiting");
         } else {
+            self.held = Held::read(network);
             self.handlers.start(network, &self.agent)?;
         }
         (self.behind, self.wake) = (false, Instant::now());
@@ -209,7 +214,7 @@ impl Engine {
     }
 
     fn follow(&mut self, network: &mut Transaction<'_>, commit: Option<&Commit>) -> Result<(), Error> {
-        self.triggers.follow(network, commit, Pending(&self.pending), &mut self.handlers)?;
+        self.triggers.follow(network, commit, Pending(&self.pending), &self.held.triggers, &mut self.handlers)?;
         devices::follow(network, commit, &mut self.handlers)?;
         self.infer(network, commit)
     }
@@ -247,6 +252,10 @@ impl Engine {
             Order::Infer => {
                 self.infers = true;
                 self.infer(network, None)?;
+            }
+            Order::Release => {
+                (self.held, self.wake) = (Held::default(), Instant::now());
+                self.follow(network, None)?;
             }
             Order::Settle(done) => self.settling.push((self.pending.len(), done)),
         }

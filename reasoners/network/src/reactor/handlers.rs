@@ -1,7 +1,7 @@
 //! Gives requests to the handlers of their classes, the built-in ones included.
 
 use super::commands::{self, DELEGATE, DIALECTS, Dialect, MISSION, ORIGIN};
-use super::{Answer, Handler, Request, Work, loops};
+use super::{Answer, Handler, Request, Work, devices, loops};
 use crate::vocabulary::{Edit, Look, document, text};
 use agent_tk::knowledge::{Cause, Element, Event, Graph, Kind, Transaction};
 use agent_tk::tst::TaskType;
@@ -10,6 +10,7 @@ use serde_json::Value;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use tokio::sync::oneshot;
 
 /// The set of the handlers that are running in this process.
 pub(super) const SET: &str = "handler";
@@ -17,12 +18,31 @@ pub(super) const SET: &str = "handler";
 const GRACE: Duration = Duration::from_secs(3);
 /// Further requests wait in `command_initiated`.
 const MAX_RUNNING: usize = 1024;
+/// The classes that change a set, and whether each adds.
+const SET_CHANGES: [(&str, bool); 2] = [("command_add_to_set", true), ("command_remove_from_set", false)];
+/// With a request's id, marks a mission as this folder's own. An export has the request, but no notes and no journal.
+const OWN: &str = "mission/";
 
 /// A request that has been taken. Its work starts once that is on the disk.
 pub(super) struct Taken {
     pub dialect: &'static Dialect,
     pub request: Element,
     pub cause: Cause,
+}
+
+/// Tasks are submitted, and sets are changed, in the order of their requests. Dropping a place lets the next go.
+struct Place {
+    ahead: Option<oneshot::Receiver<()>>,
+    own: oneshot::Sender<()>,
+}
+
+impl Place {
+    async fn reached(self) -> oneshot::Sender<()> {
+        if let Some(ahead) = self.ahead {
+            let _ = ahead.await;
+        }
+        self.own
+    }
 }
 
 #[derive(Default)]
@@ -33,6 +53,7 @@ pub(super) struct Handlers {
     unclaimed: HashMap<Element, Instant>,
     running: HashSet<Element>,
     pub starting: Vec<(Taken, Work<Answer>)>,
+    last_in_line: Option<oneshot::Receiver<()>>,
 }
 
 impl Handlers {
@@ -41,7 +62,7 @@ impl Handlers {
         for gone in network.memberships(SET).collect::<Vec<_>>() {
             withdraw(network, gone.target)?;
         }
-        for (class, adds) in [("command_add_to_set", true), ("command_remove_from_set", false)] {
+        for (class, adds) in SET_CHANGES {
             let knowledge = agent.knowledge().clone();
             let handler = move |request: Request| -> Work<Answer> {
                 let knowledge = knowledge.clone();
@@ -57,7 +78,11 @@ impl Handlers {
         for dialect in &DIALECTS {
             for request in network.memberships(dialect.in_progress).map(|arc| arc.target).collect::<Vec<_>>() {
                 let work = match network.property(request, MISSION).and_then(|id| id.as_str()?.parse().ok()) {
-                    Some(id) => delegate(agent.clone(), id, commands::read(network, request, DELEGATE), true),
+                    Some(id) => {
+                        let is_own = network.note(&format!("{OWN}{}", request.0)).is_some();
+                        let task = is_own.then(|| commands::read(network, request, DELEGATE));
+                        delegate(agent.clone(), id, task, true, self.place())
+                    }
                     None => {
                         failure("the agent stopped while it was being handled, so it may or may not be done".into())
                     }
@@ -123,8 +148,13 @@ impl Handlers {
         Ok(())
     }
 
+    fn place(&mut self) -> Place {
+        let (own, next) = oneshot::channel();
+        Place { ahead: self.last_in_line.replace(next), own }
+    }
+
     fn work(
-        &self,
+        &mut self,
         network: &mut Transaction<'_>,
         agent: &Agent,
         request: Element,
@@ -139,7 +169,8 @@ impl Handlers {
         let Some(handler) = self.by_class.get(&class).cloned() else {
             let id = Uuid::new_v4();
             network.set_property(request, MISSION, Some(id.to_string().into()))?;
-            return Ok(delegate(agent.clone(), id, taken, false));
+            network.set_note(&format!("{OWN}{}", request.0), Some(true.into()));
+            return Ok(delegate(agent.clone(), id, Some(taken), false, self.place()));
         };
         // A trigger that runs a program has the name of its class, and has been counted already.
         let is_counted = network.property(request, ORIGIN).is_some_and(|origin| origin == format!("trigger {class}"));
@@ -149,7 +180,11 @@ impl Handlers {
                 Err(circle) => return Ok(failure(circle)),
             }
         }
-        Ok(Box::pin(async move { handler(taken).await }))
+        let place = SET_CHANGES.iter().any(|(name, _)| *name == class).then(|| self.place());
+        Ok(Box::pin(async move {
+            let _place = if let Some(place) = place { Some(place.reached().await) } else { None };
+            handler(taken).await
+        }))
     }
 
     fn begin(&mut self, taken: Taken, work: Work<Answer>) {
@@ -165,6 +200,7 @@ impl Handlers {
         answer: Result<Answer, String>,
     ) -> Result<Option<String>, Error> {
         self.running.remove(&taken.request);
+        network.set_note(&format!("{OWN}{}", taken.request.0), None);
         let origin = network.property(taken.request, ORIGIN).map_or("request".into(), |origin| text(&origin));
         let error = taken.dialect.finish(network, taken.request, answer)?;
         match &error {
@@ -210,10 +246,10 @@ fn change_set(network: &mut Transaction<'_>, request: &Request, adds: bool) -> R
     };
     let (set, element) = (argument("rrel_1")?, argument("rrel_2")?);
     let arcs: Vec<_> = network.between(set, element).filter(|arc| arc.states(Kind::Member)).collect();
-    if !adds {
-        arcs.iter().for_each(|arc| network.erase(arc.id));
-    } else if arcs.is_empty() {
-        network.connect(set, Kind::Member, element)?;
+    match (adds, arcs.is_empty()) {
+        (true, true) => drop(network.connect(set, Kind::Member, element)?),
+        (false, false) => arcs.iter().for_each(|arc| network.erase(arc.id)),
+        _ => devices::ask_again(network, set, element, adds),
     }
     Ok(Answer::Done)
 }
@@ -231,16 +267,23 @@ fn control(agent: Agent, request: Request, resolves: bool) -> Work<Answer> {
     })
 }
 
-/// The mission's id is on the disk before this starts, so after a crash it finds the same mission.
-fn delegate(agent: Agent, id: Uuid, request: Request, resumed: bool) -> Work<Answer> {
+/// The mission's id is on the disk before this starts, so after a crash it finds the same mission. Without a `request`
+/// it only looks for that mission.
+fn delegate(agent: Agent, id: Uuid, request: Option<Request>, resumed: bool, place: Place) -> Work<Answer> {
     Box::pin(async move {
         let submit = async {
+            let place = place.reached().await;
             if resumed && agent.status(&id.to_string()).await.is_ok() {
+                drop(place);
                 return agent.finished(&id.to_string()).await;
             }
+            let foreign = || Error::Refused(format!("mission {id} was begun elsewhere, so it may or may not be done"));
+            let request = request.ok_or_else(foreign)?;
             let task = request.arguments.into_iter().next();
             let task = document(task.ok_or_else(|| Error::Refused(format!("{DELEGATE} takes a task as rrel_1")))?)?;
-            agent.submit(Delegation::read(TaskType::of(&task), task)?.id(id).until_finished(true)).await
+            let ended = agent.submit(Delegation::read(TaskType::of(&task), task)?.id(id).until_finished(true));
+            drop(place);
+            ended.await
         };
         match submit.await {
             // The request stays in progress, for the next start to resume.

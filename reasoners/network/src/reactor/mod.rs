@@ -14,7 +14,7 @@ mod program;
 mod triggers;
 
 pub use commands::{Answer, Outcome, Request, Status, request};
-pub(crate) use commands::{check_request, initiate};
+pub(crate) use commands::{DELEGATE, check_request, initiate};
 pub use events::{EventKind, Notice};
 pub(crate) use program::Program;
 pub use triggers::Trigger;
@@ -36,6 +36,8 @@ enum Order {
     Event(String, EventKind, Element, Handler<Notice, ()>),
     Remove(String),
     Infer,
+    /// The settings are applied, so nothing is held any more.
+    Release,
     /// Is answered once everything before it has been done.
     Settle(oneshot::Sender<()>),
 }
@@ -119,6 +121,10 @@ impl Reactor {
     /// Applies the network's rules now, and after every change from now on.
     pub fn infer(&self) {
         let _ = self.orders.send(Order::Infer);
+    }
+
+    pub(crate) fn release(&self) {
+        let _ = self.orders.send(Order::Release);
     }
 
     /// Returns once the reactor has seen every change made so far. The handlers that it started may still run.

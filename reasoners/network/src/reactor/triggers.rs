@@ -12,7 +12,7 @@ use agent_tk::tst::internal::nearest;
 use agent_tk::{Error, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) const SET: &str = "trigger";
 /// Each is the relation `nrel_` and this, from the trigger's node.
@@ -180,12 +180,13 @@ pub(super) struct Triggers {
 }
 
 impl Triggers {
-    /// Acts on one commit, or with `None` on whatever may have been missed.
+    /// Acts on one commit, or with `None` on whatever may have been missed. Those named in `held` do nothing.
     pub fn follow(
         &mut self,
         network: &mut Transaction<'_>,
         commit: Option<&Commit>,
         pending: Pending<'_>,
+        held: &BTreeSet<String>,
         handlers: &mut Handlers,
     ) -> Result<(), Error> {
         if commit.is_none_or(|commit| commit.events.iter().any(|event| self.is_about_one(network, event))) {
@@ -193,7 +194,11 @@ impl Triggers {
         }
         let (events, cause) = commit.map_or((&[][..], Cause::default()), |it| (&it.events, it.cause.clone()));
         for (node, active) in &mut self.by_node {
-            let Some(Active { trigger, pattern, unsure, watched }) = active else { continue };
+            let Some(Active { trigger, pattern, unsure, watched }) =
+                active.as_mut().filter(|it| !held.contains(&it.trigger.name))
+            else {
+                continue;
+            };
             let firings = if let Some(pattern) = pattern {
                 let is_enough = !std::mem::take(unsure) && commit.is_some() && events.len() <= MAX_SEEDS;
                 match pattern.follow(network, *node, is_enough.then_some(events), pending) {
@@ -239,7 +244,7 @@ impl Triggers {
 
     fn reload(&mut self, network: &mut Transaction<'_>) -> Result<(), Error> {
         let mut known = std::mem::take(&mut self.by_node);
-        for node in network.memberships(SET).map(|arc| arc.target).collect::<std::collections::BTreeSet<_>>() {
+        for node in network.memberships(SET).map(|arc| arc.target).collect::<BTreeSet<_>>() {
             let Some(name) = network.name(node).map(str::to_owned) else {
                 network.set_property(node, ERROR, Some("a trigger needs a name".into()))?;
                 continue;

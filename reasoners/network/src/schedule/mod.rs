@@ -3,9 +3,11 @@
 mod cron;
 mod timing;
 
+pub use timing::CLOCK_IS_SET;
 pub(crate) use timing::{Clock, Timetable};
 
 use crate::format;
+use crate::reactor::{DELEGATE, check_request};
 use agent_tk::knowledge::{Graph, Transaction};
 use agent_tk::tst::internal::time;
 use agent_tk::{Error, Knowledge, Task};
@@ -114,8 +116,11 @@ impl Schedule {
             (When::Every(span) | When::After(span), _) if *span > time::MAX_DURATION => {
                 return Err("longer than the limit of ten years".into());
             }
-            (_, Job::Task(task)) => drop(Task::try_from(task.clone()).map_err(|cause| format!("the task: {cause}"))?),
-            (_, Job::Command { class, arguments }) => crate::reactor::check_request(class, arguments)?,
+            (_, Job::Task(task)) => {
+                Task::try_from(task.clone()).map_err(|cause| format!("the task: {cause}"))?;
+                check_request(DELEGATE, std::slice::from_ref(task))?
+            }
+            (_, Job::Command { class, arguments }) => check_request(class, arguments)?,
         }
         timing::first_run(self, Timestamp::UNIX_EPOCH).map(drop)
     }
@@ -205,8 +210,19 @@ impl From<Schedule> for Written {
 #[non_exhaustive]
 pub struct Scheduled {
     /// The schedule.
+    #[serde(deserialize_with = "leniently")]
     pub schedule: Schedule,
     next: Timestamp,
+}
+
+/// Passes over keys that a later release has added. Only what users write is read strictly.
+pub(crate) fn leniently<'de, D: serde::Deserializer<'de>>(written: D) -> Result<Schedule, D::Error> {
+    #[derive(Deserialize)]
+    struct Known {
+        #[serde(flatten)]
+        schedule: Schedule,
+    }
+    Known::deserialize(written).map(|known| known.schedule)
 }
 
 impl Scheduled {

@@ -3,7 +3,8 @@
 use super::*;
 use crate::schedule::{Job, add};
 use crate::vocabulary::Look;
-use agent_tk::Knowledge;
+use agent_tk::{Error, Knowledge};
+use serde_json::json;
 
 struct Bench {
     knowledge: Knowledge,
@@ -28,7 +29,8 @@ impl Bench {
             let count = self.knowledge.change(|network| {
                 let (before, mut timetable) = (network.memberships("ring").count(), Timetable::default());
                 timetable.reload(network);
-                timetable.run(network, self.clock).map(|_| network.memberships("ring").count() - before)
+                timetable.run(network, self.clock, &BTreeSet::new());
+                Ok::<_, Error>(network.memberships("ring").count() - before)
             });
             let count = count.await.unwrap();
             runs.extend(std::iter::repeat_n(self.clock.wall.strftime("%d %H:%M").to_string(), count));
@@ -78,6 +80,43 @@ async fn missed_runs_are_one_run_or_none() {
             assert_eq!(bench.pass(40).await, runs);
         }
     }
+}
+
+#[tokio::test]
+async fn late_runs_come_in_the_order_of_the_last_runs_that_they_stand_for() {
+    for on in [cron("0 18 * * *"), When::Every(20 * HOUR)] {
+        for (back, order) in [("2026-01-06T22:00Z", ["on", "it"]), ("2026-01-07T18:00Z", ["it", "on"])] {
+            let mut bench = Bench::new("2026-01-05T19:00Z", cron("0 22 * * *"), Missed::Once).await;
+            let on = Schedule::new("on", on.clone(), Job::command("ring", [])).time_zone("Europe/Stockholm");
+            bench.knowledge.change(|network| add(network, on, bench.clock)).await.unwrap();
+            bench.restart(back);
+            bench.pass(1).await;
+            let origins = bench.knowledge.read(|graph| {
+                Vec::from_iter(graph.memberships("ring").filter_map(|arc| graph.property(arc.target, "nrel_origin")))
+            });
+            assert_eq!(origins.await.unwrap(), order.map(|name| format!("schedule {name}")), "{back}");
+        }
+    }
+}
+
+#[test]
+fn a_schedule_that_could_not_be_stored_or_run_is_refused() {
+    let nested = |levels| (0..levels).fold(json!(1), |inner, _| json!([inner]));
+    let tree = (0..30)
+        .fold(json!({"name": "a", "params": {"p": nested(9)}}), |it, _| json!({"name": "seq", "children": [it]}));
+    let check = |job| Schedule::new("it", When::After(HOUR), job).check();
+    assert_eq!(check(Job::command("ring", [nested(64)])), Ok(()));
+    for job in [Job::command("ring", [nested(65)]), Job::Task(tree)] {
+        assert!(check(job).is_err_and(|cause| cause.contains("nested deeper than the limit of 64")));
+    }
+}
+
+#[test]
+fn a_key_of_a_later_release_is_passed_over_in_a_reply_but_not_in_a_request() {
+    let schedule = json!({"name": "it", "after": 1, "command": "ring", "jitter": 5});
+    assert!(Schedule::deserialize(&schedule).is_err());
+    let read = Scheduled::deserialize(json!({"schedule": schedule, "next": "2030-01-01T00:00Z"})).unwrap();
+    assert_eq!(read.schedule.when, When::After(Duration::from_secs(1)));
 }
 
 #[tokio::test]

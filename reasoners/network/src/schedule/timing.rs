@@ -6,17 +6,17 @@
 use super::cron::Cron;
 use super::{Missed, NOTES, Schedule, Scheduled, When, cancel, records};
 use crate::reactor::initiate;
+use agent_tk::Uuid;
 use agent_tk::knowledge::{Event, Transaction};
-use agent_tk::{Error, Uuid};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, civil};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 /// A clock that is before 2020 has not been set, as on a Pi that has just booted.
-const CLOCK_IS_SET: Timestamp = Timestamp::constant(1_577_836_800, 0);
+pub const CLOCK_IS_SET: Timestamp = Timestamp::constant(1_577_836_800, 0);
 /// A run that is later than this is missed.
 const PUNCTUAL: SignedDuration = SignedDuration::from_secs(60);
 /// A clock that goes back further than this was wrong before, and what ran by it does not count.
@@ -78,6 +78,28 @@ impl Record {
                 first_run(schedule, clock.wall).ok()
             }
             _ => Some(*next),
+        }
+    }
+
+    /// The last run that has come by `clock`, of those from `due` on. It is the one that a late run stands for.
+    fn latest(&self, due: Timestamp, clock: Clock) -> Timestamp {
+        let schedule = &self.entry.schedule;
+        match schedule.when {
+            _ if due > clock.wall => due,
+            When::Every(interval) => self.following(due, clock).map_or(due, |next| later(next, -signed(interval))),
+            When::Cron(_) => {
+                // By halves, since a long outage may have missed very many. None lies after `high`.
+                let (mut last, mut high) = (due, clock.wall);
+                while high.duration_since(last) >= PUNCTUAL {
+                    let middle = later(last, high.duration_since(last) / 2);
+                    match first_run(schedule, middle) {
+                        Ok(run) if run <= high => last = run,
+                        _ => high = middle,
+                    }
+                }
+                last
+            }
+            When::At(_) | When::After(_) => due,
         }
     }
 
@@ -150,17 +172,19 @@ impl Timetable {
     }
 
     /// Initiates the jobs that are due, in the change that also moves their schedules on, so each runs once.
-    /// Returns the time until the next.
-    pub fn run(&mut self, network: &mut Transaction<'_>, clock: Clock) -> Result<Option<Duration>, Error> {
+    /// Those named in `held` wait. Returns the time until the next.
+    pub fn run(&mut self, network: &mut Transaction<'_>, clock: Clock, held: &BTreeSet<String>) -> Option<Duration> {
         let (mut ended, mut soonest) = (Vec::new(), None::<Timestamp>);
-        let mut due: Vec<_> = self.0.values_mut().filter_map(|record| Some((record.due(clock)?, record))).collect();
-        due.sort_by_key(|(due, _)| *due);
+        let free = self.0.iter_mut().filter(|(name, _)| !held.contains(*name));
+        let mut due: Vec<_> = free.filter_map(|(_, record)| Some((record.due(clock)?, record))).collect();
+        // After an outage, of an "on" and an "off" the one that would have come last has the last word.
+        due.sort_by_cached_key(|(due, record)| record.latest(*due, clock));
         for (due, record) in due {
             let (Schedule { name, job, missed, .. }, is_due) = (&record.entry.schedule, due <= clock.wall);
             if is_due && *missed == Missed::Skip && clock.wall.duration_since(due) > PUNCTUAL {
                 tracing::warn!("the schedule {name:?} skips its run of {due:.0}, which was missed");
-            } else if is_due {
-                initiate(network, job, &format!("schedule {name}"))?;
+            } else if is_due && let Err(cause) = network.attempt(|it| initiate(it, job, &format!("schedule {name}"))) {
+                tracing::error!("the schedule {name:?} cannot make its run of {due:.0}: {cause}");
             }
             let Some(next) = (if is_due { record.following(due, clock) } else { Some(due) }) else {
                 cancel(network, name);
@@ -174,7 +198,7 @@ impl Timetable {
             soonest = Some(soonest.map_or(next, |soonest| soonest.min(next)));
         }
         ended.iter().for_each(|name| drop(self.0.remove(name)));
-        Ok(soonest.map(|next| next.duration_since(clock.wall).unsigned_abs()))
+        soonest.map(|next| next.duration_since(clock.wall).unsigned_abs())
     }
 }
 
