@@ -5,6 +5,7 @@ use crate::Home;
 use crate::function::{Function, Policy, is_numeric};
 use agent_tk::Parameter;
 use agent_tk::tst::internal::time::show;
+use agent_tk_network::internal::CLOCK_IS_SET;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -54,6 +55,9 @@ impl Home {
     /// `runs` are the function's earlier runs. An approval answers the question, and lifts no limit.
     pub(crate) fn judge(&self, request: &Request, now: Timestamp, runs: &[Timestamp], approved: bool) -> Verdict {
         let function = match self.admit(request) {
+            Ok(_) if now < CLOCK_IS_SET => {
+                return Verdict::Refuse("this machine's clock has not been set, so no limit can be checked".into());
+            }
             Ok(function) => function,
             Err(reason) => return Verdict::Refuse(reason),
         };

@@ -49,6 +49,7 @@ async fn a_rate_counts_runs_in_a_sliding_window() {
             "refused it has reached its limit of 6 runs in 3600 s"
         );
     }
+    assert!(fate(bench.at(12 * HOUR), "office fan on").await.contains("clock has not been set"));
     assert_eq!(fate(bench.at(NOON + HOUR), "office fan on").await, "dry_run");
     assert!(fate(&bench, "office fan on").await.starts_with("refused"));
 }
