@@ -39,6 +39,10 @@ fn each_mistake_names_its_cause() {
         ("gpio = [{action = 'a', pin = 4, kind = 'pwm', hardware = true}]", "GPIO 12, 13, 18 and 19 only"),
         ("gpio = [{action = 'a', pin = 4, kind = 'servo', min_pulse = 500}]", "below 20 ms"),
         ("device = [{action = 'a', kind = 'zigbee2mqtt', topic = 'z/#'}]", "no + or #"),
+        (
+            "device = [{action = 'a', kind = 'tasmota', topic = 't', broker = {url = 'mqtts://a', cert_file = 'c'}}]",
+            "`cert_file` and `key_file` go together",
+        ),
         ("device = [{action = 'a', kind = 'mqtt', topic = 't', state_topic = 't'}]", "would confirm itself"),
     ] {
         let fleet = Fleet::parse(&format!("[[agent]]\nname = 'x'\n{tables}"), Path::new("."));

@@ -1,7 +1,7 @@
 //! MQTT devices and Home Assistant, each played by the test.
 
 use agent_tk::mqtt::{Connection, Publication, Subscription};
-use agent_tk_integration_tests::{PATIENCE, Process, Site, until};
+use agent_tk_integration_tests::{PATIENCE, Process, Relay, Site, until};
 use serde_json::{Value, json};
 
 on_both_brokers!(
@@ -93,6 +93,32 @@ async fn each_kind_of_device_is_commanded_in_its_own_words(site: Site) {
     assert_eq!(peer.hears("cmnd/plug/POWER").await, "OFF");
     peer.say("stat/plug/POWER", "OFF", false);
     site.reaches(&id, "cancelled").await;
+}
+
+#[tokio::test]
+async fn a_pulse_that_ends_while_the_devices_broker_is_away_is_ended_when_it_is_back() {
+    let site = crate::site().await;
+    let _server = site.server(&[]).await;
+    let relay = Relay::to(site.address()).await;
+    let mut peer = Peer::on(&site, &["z/valve/+"]).await;
+    let broker = format!("{{url = '{}'}}", relay.broker());
+    let valve =
+        format!("{{action = 'valve', kind = 'zigbee2mqtt', topic = 'z/valve', timeout = 1, broker = {broker}}}");
+    let _fleet = hall(&site, &format!("device = [{valve}]")).await;
+    peer.hears("z/valve/get").await;
+    let slip = site.finish(json!({"name": "valve", "params": {"state": "on", "Duraton": "1h"}})).await;
+    assert!(slip["declines"].to_string().contains("did you mean `duration`?"), "{slip}");
+
+    let id = site.accept(json!({"name": "valve", "params": {"state": "on", "duration": "1h"}})).await;
+    assert_eq!(peer.hears("z/valve/set").await, r#"{"state":"ON"}"#);
+    relay.cut();
+    site.call("cancel", json!({"id": id})).await;
+    until("its end", async || site.status(&id).await, |record| record["ended"] == true).await;
+    relay.mend();
+    // The connection may itself send an unacknowledged message once more, so only a second one is the agent's.
+    for _ in 0..2 {
+        assert_eq!(peer.hears("z/valve/set").await, r#"{"state":"OFF"}"#);
+    }
 }
 
 async fn an_old_or_other_state_is_no_confirmation(site: Site) {

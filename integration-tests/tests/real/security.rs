@@ -109,7 +109,7 @@ impl Lan {
             run("openssl", format!("{request} -subj /CN={name} -keyout {name}.key -out {name}.pem")).await;
         }
         site.write("passwords", "");
-        for name in ["broker", SERVER, "operator", "viewer", "a", "b", "leader", "foreman"] {
+        for name in ["broker", SERVER, "operator", "viewer", "a", "b", "leader", "foreman", "hall"] {
             let signed =
                 "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
             run("openssl", format!("{request} {signed} -subj /CN={name} -keyout {name}.key -out {name}.pem")).await;
@@ -161,6 +161,27 @@ async fn client_certificates_admit_their_holders_only() {
     cli("operator", &["agents", "--ca-file", "acl"]).await.expect(2, &["acl", "no PEM certificate"]);
     cli("operator", &["agents", "--key-file", "a.key"]).await.expect(2, &["a.key"]);
     cli("operator", &["agents", "--broker", &lan.site.broker().to_string()]).await.expect(2, &["not encrypted"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Mosquitto and OpenSSL 3"]
+async fn a_device_is_reached_on_its_own_broker_with_a_client_certificate() {
+    let (lan, site) = (Lan::start(true).await, crate::site().await);
+    let [ca, certificate, key] = ["ca.pem", "hall.pem", "hall.key"].map(|name| lan.site.path(name));
+    let hub = lan.url.parse::<Broker>().unwrap().ca_file(&ca).client_certificate(&certificate, &key);
+    let mut lamp = Listener::on(&hub, &["zigbee2mqtt/hall/light/+"]).await;
+    lamp.send("zigbee2mqtt/hall/light/ready", "");
+    lamp.next_on("zigbee2mqtt/hall/light/ready").await;
+    let broker = format!("{{url = {:?}, ca_file = {ca:?}, cert_file = {certificate:?}, key_file = {key:?}}}", lan.url);
+    let device = format!("action = 'lamp'\nkind = 'zigbee2mqtt'\ntopic = 'zigbee2mqtt/hall/light'\nbroker = {broker}");
+    let _server = site.server(&WINDOW).await;
+    let _agent = site.fleet("a", &format!("[[agent]]\nname = 'a'\n[[agent.device]]\n{device}")).await;
+    let request = json!({"task_description": {"name": "lamp", "params": {"state": "on"}}});
+    let reply =
+        until("an award", async || site.call("delegate", request.clone()).await, |it| it["success"] == true).await;
+    lamp.next_on("zigbee2mqtt/hall/light/set").await;
+    lamp.send("zigbee2mqtt/hall/light", r#"{"state": "ON"}"#);
+    site.reaches(reply["id"].as_str().unwrap(), "succeeded").await;
 }
 
 #[tokio::test]

@@ -27,12 +27,21 @@ pub(super) struct BrokerEntry {
     password_file: Option<PathBuf>,
     /// The certificates to trust.
     ca_file: Option<PathBuf>,
+    /// A PEM client certificate to present.
+    cert_file: Option<PathBuf>,
+    /// The client certificate's PEM key.
+    key_file: Option<PathBuf>,
 }
 
 impl BrokerEntry {
     fn build(&self, folder: &Path) -> Result<Broker, String> {
         let broker: Broker = self.url.parse().map_err(|cause: agent_tk::Error| cause.to_string())?;
         let broker = self.ca_file.iter().map(|file| folder.join(file)).fold(broker, Broker::ca_file);
+        let broker = match (&self.cert_file, &self.key_file) {
+            (None, None) => broker,
+            (Some(certificate), Some(key)) => broker.client_certificate(folder.join(certificate), folder.join(key)),
+            _ => return Err("a broker's `cert_file` and `key_file` go together".into()),
+        };
         match (&self.username, &self.password_file) {
             (None, None) => Ok(broker),
             (Some(user), Some(file)) => match agent_tk::internal::files::secret(&folder.join(file)) {

@@ -5,13 +5,17 @@ use super::dialect::{Params, text};
 use super::listener::{Listener, News};
 use crate::reporter::Reporter;
 use agent_tk::mqtt::Connection;
-use agent_tk::tst::internal::time::show;
+use agent_tk::tst::internal::{nearest, time::show};
 use agent_tk::{
     Action, Context, FactKey, Failure, Leaf, Parameter, Platform, Recovery, State, Surroundings, async_trait,
 };
 use serde_json::Value;
 use std::time::Duration;
 use tokio::sync::{broadcast, watch};
+use tokio::time::Instant;
+
+/// How often a device is told again to end a pulse.
+const INSISTENCE: Duration = Duration::from_secs(5);
 
 /// A device's action. With a `duration`, a leaf switches the device on, and off again when it ends or is stopped.
 #[non_exhaustive]
@@ -33,6 +37,8 @@ struct Status {
     offline: Option<String>,
     /// Its last report since it came online, and whether that was retained.
     last: Option<(Params, bool)>,
+    /// The command that ends a pulse, and when to send it again, until the device reports it or is told otherwise.
+    owed: Option<(Params, Instant)>,
 }
 
 impl Device {
@@ -63,7 +69,13 @@ impl Device {
         }
         let is_ours = !self.endpoint.needs().iter().any(|name| name == "duration");
         let duration = if is_ours && params.remove("duration").is_some() { leaf.duration("duration")? } else { None };
-        if duration.is_some() && params.get("state").is_none_or(|state| state != "on") {
+        // A misspelt `duration` would be passed on, and leave the device on.
+        let is_declared = |key: &str| self.action.parameters.iter().any(|it| it.name.eq_ignore_ascii_case(key));
+        if let Some(odd) =
+            params.keys().find(|key| is_ours && !is_declared(key) && nearest(key, ["duration"]).is_some())
+        {
+            return Err(format!("it has no parameter {odd:?}; did you mean `duration`?"));
+        } else if duration.is_some() && params.get("state").is_none_or(|state| state != "on") {
             return Err("`duration` needs the `state` on".into());
         } else if params.is_empty() && self.endpoint.is_known_kind() {
             return Err("it needs a parameter to set".into());
@@ -81,7 +93,13 @@ impl Device {
                 let ready = ready.map_err(|cause| cause.to_string())?;
                 (ready.connection.clone().ok_or_else(|| ready.offline.clone().unwrap_or_default())?, ready.last.clone())
             };
-            connection.publish(command).map_err(|cause| cause.to_string())?;
+            // Under the lock, so that an owed command cannot follow a newer one.
+            let mut sent = Ok(());
+            self.status.send_modify(|status| {
+                sent = connection.publish(command);
+                status.owed.take_if(|_| sent.is_ok() && wanted.get("state").is_none_or(|state| state != "off"));
+            });
+            sent.map_err(|cause| cause.to_string())?;
             match before.filter(|(before, _)| self.endpoint.reports_only_changes() && agrees(wanted, before)) {
                 _ if self.endpoint.state_topics().is_empty() => return Ok(()),
                 Some((_, false)) => return Ok(()),
@@ -102,6 +120,32 @@ impl Device {
             let why = self.status.borrow().offline.clone().or(last).map(|why| format!("; {why}")).unwrap_or_default();
             Err(format!("the device at {topic} did not report the new state within {}{why}", show(self.timeout)))
         })
+    }
+
+    /// Like [`set`](Self::set), but `off` stays owed if the broker or the device is away.
+    async fn end_pulse(&self, off: Params) -> Result<(), String> {
+        let (began, mut status) = (Instant::now(), self.status.subscribe());
+        self.status.send_modify(|status| status.owed = Some((off.clone(), began + INSISTENCE)));
+        let Err(cause) = self.set(&off).await else {
+            self.status.send_modify(|status| status.owed = None);
+            return Ok(());
+        };
+        let paid = status.wait_for(|status| status.owed.is_none());
+        tokio::time::timeout(self.timeout.saturating_sub(began.elapsed()), paid).await.map(drop).map_err(|_| cause)
+    }
+
+    /// Sends the owed command if it is due, or if the device has just come back.
+    fn insist(&self, connection: &Connection, is_back: bool) {
+        self.status.send_if_modified(|Status { owed, offline, .. }| {
+            let now = Instant::now();
+            let Some((off, due)) = owed.as_mut().filter(|(_, due)| offline.is_none() && (is_back || *due <= now))
+            else {
+                return false;
+            };
+            *due = now + INSISTENCE;
+            let is_sent = self.endpoint.command(off).is_ok_and(|command| connection.publish(command).is_ok());
+            owed.take_if(|_| is_sent && self.endpoint.state_topics().is_empty()).is_some()
+        });
     }
 }
 
@@ -159,8 +203,8 @@ impl Platform for Device {
             let needs = self.endpoint.needs();
             params.retain(|key, _| needs.contains(key));
             params.insert("state".into(), "off".into());
-            if let Err(cause) = self.set(&params).await {
-                return Err(format!("it may still be on: {cause}").into());
+            if let Err(cause) = self.end_pulse(params).await {
+                return Err(format!("it may still be on, and is told again until it reports off: {cause}").into());
             }
         }
         outcome
@@ -192,7 +236,9 @@ impl Platform for Device {
             match news {
                 News::Online => {
                     let connection = Some(listener.connection.clone());
-                    self.status.send_replace(Status { connection, offline: None, last: None });
+                    self.status
+                        .send_modify(|it| *it = Status { connection, owed: it.owed.take(), ..Status::default() });
+                    self.insist(&listener.connection, true);
                     if let Some(question) =
                         self.endpoint.question().filter(|_| self.quantity.as_deref() == Some("state"))
                     {
@@ -213,12 +259,15 @@ impl Platform for Device {
                         (Ok(_), Some(value)) => reporter.report_all(Ok(value.clone())).await,
                         (Ok(_), None) => {}
                     }
-                    self.status.send_modify(|status| status.last = report.clone().ok().map(|it| (it, retained)));
+                    self.status.send_modify(|status| {
+                        status.last = report.clone().ok().map(|it| (it, retained));
+                        status.owed.take_if(|(off, _)| !retained && report.as_ref().is_ok_and(|it| agrees(off, it)));
+                    });
                     if !retained {
                         let _ = self.reports.send(report);
                     }
                 }
-                News::Tick => {}
+                News::Tick => self.insist(&listener.connection, false),
             }
         }
         Ok(())
