@@ -113,11 +113,17 @@ fn then<T>(
     answer: impl Future<Output = Result<T, Error>> + Send + 'static,
     write: impl FnOnce(T) -> Vec<u8> + Send + 'static,
 ) -> Reply {
-    let refuse = |error| match error {
-        Error::NoMission(_) => self::write(false, json!({"message": error.to_string(), "not_found": true})),
-        other => refusal(&other.to_string()),
-    };
-    Box::pin(async move { answer.await.map_or_else(refuse, write) })
+    Box::pin(async move { answer.await.map_or_else(|error| self::write(false, explain(&error)), write) })
+}
+
+fn explain(error: &Error) -> serde_json::Value {
+    let message = error.to_string();
+    match error {
+        Error::NoMission(_) => json!({"message": message, "not_found": true}),
+        // What was asked for may be stored, and go on after the restart.
+        Error::Stopped(_) | Error::Store { .. } => json!({"message": message, "unavailable": true}),
+        _ => json!({"message": message}),
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, serde::Deserialize)]
@@ -138,15 +144,19 @@ fn delegate(agent: &Agent, request: &Request<'_>) -> Result<Reply, String> {
         .until_finished(finished)
         .dry_run(dry_run);
     let delegation = request.optional::<Uuid>("id")?.into_iter().fold(delegation, Delegation::id);
-    Ok(then(agent.submit(delegation), move |record| {
-        write(
-            if finished && !dry_run {
-                record.state == MissionState::Succeeded
-            } else {
-                record.state != MissionState::Rejected
-            },
-            record,
-        )
+    let (id, answer) = (delegation.mission_id(), agent.submit(delegation));
+    Ok(Box::pin(async move {
+        match answer.await {
+            Ok(record) if finished && !dry_run => write(record.state == MissionState::Succeeded, record),
+            Ok(record) => write(record.state != MissionState::Rejected, record),
+            Err(error) => {
+                let mut refusal = explain(&error);
+                if refusal.get("unavailable").is_some() {
+                    refusal["id"] = json!(id);
+                }
+                write(false, refusal)
+            }
+        }
     }))
 }
 

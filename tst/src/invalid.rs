@@ -244,13 +244,24 @@ pub(crate) fn uuid(value: &Value) -> Result<uuid::Uuid, String> {
     read.ok_or_else(|| format!("expected a UUID, found {}", quote(value)))
 }
 
-/// Whether lists and objects are nested at most `levels` deep.
-pub fn within(value: &Value, levels: usize) -> bool {
-    match value {
-        Value::Array(items) => levels > 0 && items.iter().all(|item| within(item, levels - 1)),
-        Value::Object(map) => levels > 0 && map.values().all(|item| within(item, levels - 1)),
-        _ => true,
+/// Checks that `value` can be stored and read back: that lists and objects are nested at most `levels` deep, and that
+/// it has none of the keys that serde_json takes for its own.
+pub fn storable(value: &Value, levels: usize) -> Result<(), String> {
+    fn walk(value: &Value, left: usize, levels: usize) -> Result<(), String> {
+        let inner = |item| walk(item, left - 1, levels);
+        match value {
+            Value::Array(_) | Value::Object(_) if left == 0 => {
+                Err(format!("nested deeper than the limit of {levels} levels"))
+            }
+            Value::Object(map) if map.keys().any(|key| key.starts_with("$serde_json::")) => {
+                Err("keyed by `$serde_json::…`, which is reserved".into())
+            }
+            Value::Array(items) => items.iter().try_for_each(inner),
+            Value::Object(map) => map.values().try_for_each(inner),
+            _ => Ok(()),
+        }
     }
+    walk(value, levels, levels)
 }
 
 impl From<Invalid> for String {

@@ -1,6 +1,6 @@
 //! Turns JSON into a [`Tree`], noting every fault on the way.
 
-use crate::invalid::{Fields, Invalid, flag, list, number, object, quote, same_word, uuid, within, word};
+use crate::invalid::{Fields, Invalid, flag, list, number, object, quote, same_word, storable, uuid, word};
 use crate::motion::window;
 use crate::{Condition, FactKey, Kind, Limits, Motion, Node, NodeId, OnLeaseLoss, Point, Tree, time};
 use crate::{MAX_DEPTH, MAX_NODES, MAX_STARTS};
@@ -208,11 +208,7 @@ pub fn node_name(written: &str) -> String {
 }
 
 fn params(value: &Value) -> Result<&Map<String, Value>, String> {
-    if within(value, MAX_PARAM_DEPTH) {
-        object(value)
-    } else {
-        Err(format!("nested deeper than the limit of {MAX_PARAM_DEPTH} levels"))
-    }
+    storable(value, MAX_PARAM_DEPTH).and_then(|()| object(value))
 }
 
 /// Only durations cross the wire, since robots' clocks cannot be trusted.

@@ -8,7 +8,7 @@ mod simulation;
 use crate::tst::internal::{Kind, NodeId, Tree, nearest, time};
 use crate::tst::{Errand, FactKey, Leaf};
 use crate::{Platforms, State};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use std::collections::{BTreeMap, BTreeSet};
 use std::{sync::Arc, time::Duration};
 
@@ -199,15 +199,26 @@ pub(crate) fn places(tree: &Tree, node: NodeId) -> Option<(crate::tst::Point, cr
     Some((first.0, ends.next_back().unwrap_or(first).1))
 }
 
-/// The subtree at `node` as a task for a team: names and times of the mission above mean nothing there.
-pub(crate) fn part(tree: &Tree, node: NodeId) -> Value {
-    fn strip(node: &mut Value) {
-        if let Some(common) = node.get_mut("common_params").and_then(Value::as_object_mut) {
-            common.retain(|key, _| key == "on_lease_loss");
+/// The subtree at `node` as a task for a team, where the names and deadlines of the mission above mean nothing. Its
+/// windows count from the mission's age `from`. For a quote, which has none, they are left out.
+pub(crate) fn part(tree: &Tree, node: NodeId, from: Option<Duration>) -> Value {
+    fn shift(fields: &mut Map<String, Value>, from: Option<Duration>) {
+        for key in ["earliest", "latest"] {
+            let left = fields.remove(key).and_then(|time| Some(time::seconds(time.as_f64()?).saturating_sub(from?)));
+            fields.extend(left.map(|left| (key.into(), left.as_secs_f64().into())));
         }
-        node.get_mut("children").and_then(Value::as_array_mut).into_iter().flatten().for_each(strip);
+    }
+    fn adapt(written: &mut Value, tree: &Tree, node: NodeId, from: Option<Duration>) {
+        if let Some(common) = written.get_mut("common_params").and_then(Value::as_object_mut) {
+            common.retain(|key, _| ["on_lease_loss", "earliest", "latest"].contains(&&**key));
+            shift(common, from);
+        }
+        let stay = written.get_mut("params").and_then(Value::as_object_mut).filter(|_| tree[node].motion().is_some());
+        stay.into_iter().for_each(|params| shift(params, from));
+        let children = written.get_mut("children").and_then(Value::as_array_mut).into_iter().flatten();
+        children.zip(&tree[node].children).for_each(|(written, &child)| adapt(written, tree, child, from));
     }
     let mut part = tree.to_value(node);
-    strip(&mut part);
+    adapt(&mut part, tree, node, from);
     part
 }

@@ -126,8 +126,9 @@ impl<'a> Simulation<'a> {
                     .estimator
                     .quotes
                     .as_ref()
-                    .and_then(|quotes| quotes.get(&crate::decision::part(tree, node).to_string()));
-                quote.cloned().unwrap_or_else(|| Err("its team has not been asked".into()))
+                    .and_then(|quotes| quotes.get(&crate::decision::part(tree, node, None).to_string()));
+                let wait = tree[node].limits.earliest.unwrap_or_default().saturating_sub(now);
+                quote.cloned().unwrap_or_else(|| Err("its team has not been asked".into())).map(|work| wait + work)
             }
             Kind::Wait(duration) => Ok(*duration),
             kind if kind.is_action() => self.estimator.platforms.estimate(&Leaf::new(tree.clone(), node), &mut after),

@@ -159,7 +159,7 @@ impl Team {
         let foreign = |tree: &crate::tst::internal::Tree| {
             Estimator::foreign_parts(&contractor.estimator.platforms, tree)
                 .into_iter()
-                .map(|node| part(tree, node))
+                .map(|node| part(tree, node, None))
                 .collect::<Vec<_>>()
         };
         let parts = call.lots().into_iter().flatten().flat_map(|(tree, ..)| foreign(&tree));

@@ -9,7 +9,7 @@ use crate::tst::internal::run::Run;
 use crate::tst::internal::{Kind, NodeId, time};
 use crate::tst::{Leaf, OnLeaseLoss};
 use crate::{Platforms, Recovery, State};
-use agent_tk_proto::wire::{Ending, EventKind, Resolution, Want};
+use agent_tk_proto::wire::{Ending, Event, EventKind, Resolution, Want};
 use std::time::Duration;
 
 /// How long a leaf that no adapter runs may take to stop.
@@ -78,7 +78,25 @@ impl Lot {
         !self.unconfirmed && (!bench.closing || self.is_halted())
     }
 
+    /// Whether an agent that shuts down has to wait for this lot. A part that its team has goes on without it.
+    pub(super) fn delays_shutdown(&self) -> bool {
+        let acts = |(node, leaf): (&NodeId, &Active)| {
+            let is_here = leaf.live && (leaf.stop || !self.passed_down.contains(node));
+            matches!(leaf.stage, Stage::Acting(_)) && (is_here || self.is_halted())
+        };
+        // A clean-up may rest between two attempts.
+        let rests = self.is_halted() && !self.unconfirmed && self.run.as_ref().and_then(Run::next_timer).is_some();
+        rests || self.leaves.iter().any(acts)
+    }
+
     fn is_dormant(&self, bench: &Bench<'_>) -> bool {
+        // It does no more before the restart, and another lot's clean-up may need its resources.
+        if bench.closing && !self.is_halted() {
+            let may_act = |(node, leaf): (&NodeId, &Active)| {
+                (leaf.live && !self.passed_down.contains(node)) || leaf.stage == Stage::Interrupted { asked: true }
+            };
+            return !self.leaves.iter().any(may_act);
+        }
         let idle = |(&node, leaf): (&NodeId, &Active)| match leaf.stage {
             Stage::Acting(_) => matches!(self.spec.tree[node].kind, Kind::WaitFor(..)),
             Stage::Doubted(_) => !leaf.live,
@@ -102,7 +120,8 @@ impl Lot {
     fn tend(&mut self, node: NodeId, bench: &mut Bench<'_>) {
         let (id, now, age) = (LeafId { lot: self.spec.id, node }, bench.now, self.age.at(bench.now));
         let (tree, stop_limit) = (self.spec.tree.clone(), self.stop_limit(node, bench.platforms));
-        let (suspending, may_start) = (bench.closing && !self.is_halted(), self.may_start(bench));
+        let suspending = bench.closing && !self.is_halted() && !self.passed_down.contains(&node);
+        let may_start = self.may_start(bench);
         let Some(leaf) = self.leaves.get_mut(&node) else { return };
         match (leaf.stage, &tree[node].kind) {
             (Stage::Pending, _) | (Stage::Acting(_), Kind::Wait(_)) if leaf.stop && !leaf.live => {
@@ -283,7 +302,11 @@ impl Lot {
 
     fn errand(&self, node: NodeId) -> Errand {
         let via = self.spec.via.iter().cloned().chain([self.spec.requester.to_string()]).collect();
-        let (id, task) = (LeafId { lot: self.spec.id, node }, crate::decision::part(&self.spec.tree, node));
+        // From the first start of this round, so that the part is the same task whenever it is asked for again.
+        let is_start =
+            |it: &&Event| (it.kind(), it.node, it.round) == (EventKind::Started, node as u32, self.round(node));
+        let started = self.log.iter().find(is_start).map(|event| time::seconds(event.at));
+        let (id, task) = (LeafId { lot: self.spec.id, node }, crate::decision::part(&self.spec.tree, node, started));
         Errand { id, key: self.key(node), task, via, paused: self.paused }
     }
 }

@@ -110,7 +110,8 @@ pub(crate) struct Lot {
     /// How much of the log the requester has stored, and how much has been sent.
     pub acked: usize,
     pub sent: usize,
-    pub(super) checking: bool,
+    /// Until when its last estimate is waited for.
+    pub(super) checking: Option<Duration>,
     pub(super) paused: bool,
     /// The subtrees that go to the agent's team.
     pub(super) passed_down: Vec<NodeId>,
@@ -154,7 +155,7 @@ impl Lot {
             note: String::new(),
             acked: 0,
             sent: 0,
-            checking: false,
+            checking: None,
             paused: false,
             passed_down: if leads { Estimator::foreign_parts(platforms, tree) } else { Vec::new() },
             run: None,

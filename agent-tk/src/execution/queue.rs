@@ -13,6 +13,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 use uuid::Uuid;
 
+/// How long the estimate just before a lot begins may take.
+const CHECK_LIMIT: Duration = Duration::from_secs(30);
+
 /// Something that the next [`Queue::schedule`] takes in.
 enum News {
     Leaf(LeafId, Verdict),
@@ -143,10 +146,7 @@ impl Queue {
 
     /// Whether no leaf is acting and no clean-up is to come.
     pub fn is_still(&self) -> bool {
-        let busy = |lot: &Lot| {
-            lot.leaves.values().any(|leaf| matches!(leaf.stage, Stage::Acting(_)) && (leaf.live || lot.is_halted()))
-        };
-        !self.active.iter().any(|(_, id)| busy(&self.lots[id]))
+        !self.active.iter().any(|(_, id)| self.lots[id].delays_shutdown())
     }
 
     /// Moves every lot on as far as it can go.
@@ -205,7 +205,7 @@ impl Queue {
             .waiting
             .iter()
             .map(|(_, id)| &self.lots[id])
-            .filter_map(|lot| Some(lot.age.when(lot.spec.tree[0].limits.earliest?)));
+            .filter_map(|lot| lot.checking.or_else(|| Some(lot.age.when(lot.spec.tree[0].limits.earliest?))));
         self.timer = active.chain(waiting.filter(|due| *due > now)).min();
         for (_, id) in &self.active {
             if let Some(lot) = self.lots.get_mut(id) {
@@ -266,12 +266,18 @@ impl Queue {
 /// A granted lot claims its resources, and is estimated once more from the real state before it begins.
 fn consider(lot: &mut Lot, estimator: &Estimator, bench: &mut Bench<'_>) {
     let (id, tree, age) = (lot.spec.id, lot.spec.tree.clone(), lot.age.at(bench.now));
-    if lot.checking || !may_begin(lot, bench) || !bench.claims.take(&lot.resources, id) {
+    if lot.checking.is_some_and(|due| due <= bench.now) {
+        return begin(
+            lot,
+            Err(format!("its estimate took longer than the limit of {}", time::show(CHECK_LIMIT))),
+            bench,
+        );
+    } else if lot.checking.is_some() || !may_begin(lot, bench) || !bench.claims.take(&lot.resources, id) {
         return;
     } else if (lot.resources.is_empty() && lot.spec.estimate.start_by.is_none()) || !lot.passed_down.is_empty() {
         return begin(lot, Ok(None), bench);
     }
-    lot.checking = true;
+    lot.checking = Some(bench.now + CHECK_LIMIT);
     let (estimator, path, state) =
         (estimator.clone(), lot.spec.path.clone(), State { time: age.saturating_sub(TOLERANCE), ..bench.state });
     let quick = estimator.is_quick(&tree);
@@ -284,7 +290,7 @@ fn may_begin(lot: &Lot, bench: &Bench<'_>) -> bool {
 }
 
 fn begin(lot: &mut Lot, check: Result<Option<Estimate>, String>, bench: &mut Bench<'_>) {
-    lot.checking = false;
+    lot.checking = None;
     match check {
         Err(why) => lot.halt(Ending::Returned, &why, bench.now),
         Ok(estimate) if may_begin(lot, bench) => {

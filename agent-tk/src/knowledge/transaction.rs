@@ -236,9 +236,8 @@ impl<'a> Transaction<'a> {
 
 fn check_content(content: &Value) -> Result<(), Error> {
     // With the entry around it, it has to stay within what the JSON parser reads back.
-    if !crate::tst::internal::invalid::within(content, 64) {
-        return Err(Error::Refused("a link's content is nested deeper than the limit of 64 levels".into()));
-    }
+    crate::tst::internal::invalid::storable(content, 64)
+        .map_err(|cause| Error::Refused(format!("a link's content is {cause}")))?;
     let fits = spelling(content).len() <= MAX_CONTENT_BYTES;
     fits.then_some(()).ok_or_else(|| Error::Refused("a link's content is larger than the limit of 4 MiB".into()))
 }

@@ -103,6 +103,12 @@ impl Delegation {
         Self(Submission { id, ..self.0 })
     }
 
+    /// The id that its mission gets.
+    #[doc(hidden)]
+    pub fn mission_id(&self) -> Uuid {
+        self.0.id
+    }
+
     /// Answers when the mission has ended or is in doubt, instead of when it is accepted.
     pub fn until_finished(self, until_finished: bool) -> Self {
         Self(Submission { until_finished, ..self.0 })

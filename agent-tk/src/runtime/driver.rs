@@ -80,6 +80,7 @@ impl Driver {
         let mut status = self.agent.connection().status();
         status.mark_changed();
         let mut alarm = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
+        let mut failure = std::pin::pin!(self.journal.failure());
         let outcome = loop {
             tokio::select! {
                 biased;
@@ -90,6 +91,7 @@ impl Driver {
                 Some(command) = commands.recv() => self.obey(command),
                 Some(message) = self.messages.next() => self.receive(message),
                 () = &mut alarm => {}
+                cause = &mut failure => break Err(cause.unwrap_or_else(|| self.journal.damaged("its writer has stopped"))),
             }
             self.handle(Input::Observed(self.agent.state().get()));
             std::iter::from_fn(|| commands.try_recv().ok()).take(MAX_INPUTS).for_each(|command| self.obey(command));

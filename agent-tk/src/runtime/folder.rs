@@ -114,6 +114,11 @@ fn open_file(path: &Path) -> io::Result<File> {
     OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)
 }
 
+/// Whether a process has the folder at `path` open.
+pub fn is_in_use(path: &Path) -> bool {
+    File::open(path.join("format")).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
 /// Locks the folder and checks its format, or marks a new folder with it.
 fn claim(path: &Path, has_data: bool) -> Result<File, String> {
     let unusable = |cause: io::Error| format!("cannot be used: {cause}");

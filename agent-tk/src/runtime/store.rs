@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::{thread, time::Duration};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 /// How long writes that only tidy up may wait for a commit to ride along with.
 const TIDY_DELAY: Duration = Duration::from_secs(1);
@@ -29,6 +29,7 @@ pub(super) struct Store {
     path: PathBuf,
     db: sled::Db,
     pub timer: SyncTimer,
+    failure: watch::Receiver<Option<Error>>,
     writer: Option<(mpsc::Sender<Commit>, thread::JoinHandle<()>)>,
 }
 
@@ -40,11 +41,11 @@ impl Store {
         let folder = path.map_or_else(Folder::temporary, Folder::open).map_err(fail)?;
         let (db, (commits, queue), path) = (folder.db.clone(), mpsc::channel(), name.clone());
         let timer = SyncTimer::default();
-        let told = timer.clone();
+        let (told, (failed, failure)) = (timer.clone(), watch::channel(None));
         let writer = thread::Builder::new().name("agent-tk-store".into());
-        let writer = writer.spawn(move || write(folder, &queue, &path, &told));
+        let writer = writer.spawn(move || write(folder, &queue, &path, &told, &failed));
         let writer = Some((commits, writer.map_err(|cause| fail(cause.to_string()))?));
-        Ok(Arc::new(Self { path: name, db, timer, writer }))
+        Ok(Arc::new(Self { path: name, db, timer, failure, writer }))
     }
 
     /// The first parts of all keys.
@@ -121,6 +122,12 @@ impl Shelf {
         }
     }
 
+    /// Completes once a write of any owner has failed.
+    pub fn failure(&self) -> impl Future<Output = Option<Error>> + use<> {
+        let mut failure = self.store.failure.clone();
+        async move { failure.wait_for(Option::is_some).await.ok()?.clone() }
+    }
+
     /// Queues `writes`. Without `done`, they go to the disk with the next commit, or within a second.
     pub fn queue(&self, writes: Vec<Write>, done: Option<Done>) {
         if let Some((commits, _)) = &self.store.writer {
@@ -130,7 +137,13 @@ impl Shelf {
 }
 
 /// After one failure every commit fails: what is in memory is then ahead of the disk, and must not be acted on.
-fn write(mut folder: Folder, queue: &mpsc::Receiver<Commit>, path: &Path, timer: &SyncTimer) {
+fn write(
+    mut folder: Folder,
+    queue: &mpsc::Receiver<Commit>,
+    path: &Path,
+    timer: &SyncTimer,
+    failed: &watch::Sender<Option<Error>>,
+) {
     let mut health = Ok(());
     while let Ok(first) = queue.recv() {
         let mut group = vec![first];
@@ -155,6 +168,9 @@ fn write(mut folder: Folder, queue: &mpsc::Receiver<Commit>, path: &Path, timer:
             stored.map_err(|cause| Error::Store { path: path.into(), cause: format!("cannot be written: {cause}") })
         });
         group.into_iter().filter_map(|commit| commit.done).for_each(|done| done(health.clone()));
+        if let Err(cause) = &health {
+            failed.send_replace(Some(cause.clone()));
+        }
         timer.get().into_iter().for_each(|tell| tell(began.elapsed()));
     }
 }

@@ -73,16 +73,29 @@ async fn each_ran_once(site: &Site, ids: &[String]) {
     }
 }
 
+/// A limit on the size of files fails a write as a full disk does, and needs no root.
+fn cramped(site: &Site, program: &Command) -> Process {
+    let mut limited = site.command("/bin/sh");
+    limited.args(["-c", r#"trap "" XFSZ; ulimit -f 200; exec "$@""#, "sh"]);
+    limited.envs(program.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    Process::spawn(limited.arg(program.get_program()).args(program.get_args()))
+}
+
+#[tokio::test]
+async fn an_agent_that_cannot_write_its_knowledge_stops() {
+    let site = crate::site().await;
+    let _server = site.server(&[]).await;
+    let mut agent = cramped(&site, &site.fleet_command("a", "[[agent]]\nname = 'a'\nnetwork.remote_changes = true"));
+    site.online(&["a"]).await;
+    site.write("much.scs", (0..20_000).map(|number| format!("set -> n{number};;")).collect::<String>());
+    let _load = Process::spawn(&mut site.cli_command(&["kb", "load", "much.scs", "--agent", "a"]));
+    agent.ended().await.expect(1, &["data folder a", "cannot be written"]);
+}
+
 #[tokio::test]
 async fn a_server_that_cannot_write_loses_no_acknowledged_mission() {
     let site = crate::site().await;
-    // A limit on the size of files fails a write as a full disk does, and needs no root.
-    let (server, mut limited) = (site.server_command(&WINDOW), site.command("/bin/sh"));
-    limited
-        .args(["-c", r#"trap "" XFSZ; ulimit -f 200; exec "$@""#, "sh"])
-        .arg(server.get_program())
-        .args(server.get_args());
-    let mut server = Process::spawn(&mut limited);
+    let mut server = cramped(&site, &site.server_command(&WINDOW));
     let _agent = site.fleet("a", &worker("a")).await;
     let accepted = delegate_until_it_ends(&site, &mut server).await;
     server.ended().await.expect(1, &["data folder server", "cannot be written"]);

@@ -125,3 +125,19 @@ async fn conditions_read_the_agents_facts(site: Site) {
     let _agent = site.fleet("a", &fleet).await;
     assert_eq!(column(&site.finish(branch).await["leaves"], "state"), json!(["succeeded", "skipped"]));
 }
+
+#[tokio::test]
+async fn a_server_that_stops_tells_a_waiting_client_how_to_ask_again() {
+    let site = crate::site().await;
+    let (mut server, _agent) = server_and_worker(&site).await;
+    let mut client = agent_tk_integration_tests::Listener::on(&site.broker(), &[]).await;
+    let waiting = client.request("delegate", json!({"task_description": leaf("hold"), "wait": "finished"}).to_string());
+    let stop = async {
+        let list = async || site.ask("status", json!({})).await["missions"][0].clone();
+        let mission = agent_tk_integration_tests::until("the mission", list, |it| it["state"] == "running").await;
+        server.terminate().await;
+        mission["id"].clone()
+    };
+    let (reply, id) = tokio::join!(waiting, stop);
+    assert_eq!((&reply["success"], &reply["unavailable"], &reply["id"]), (&json!(false), &json!(true), &id));
+}

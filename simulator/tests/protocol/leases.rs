@@ -5,6 +5,7 @@ use agent_tk::MissionState::*;
 use agent_tk::internal::delegation::{Input, LeafResult, Request};
 use agent_tk::tst::{self, OnLeaseLoss};
 use agent_tk::{LeafState, Resolution, Uuid};
+use serde_json::json;
 use std::time::Duration;
 
 /// `a` wins three leaves of ten seconds, and is cut off during the first.
@@ -208,4 +209,42 @@ fn an_orderly_shutdown_runs_the_clean_up_and_hands_work_back_at_once() {
     }
     assert_eq!(done_by(&site, "a"), [("x".into(), false), ("tidy".into(), true)]);
     assert_eq!(done_by(&site, "b").len(), 3);
+}
+
+#[test]
+fn an_orderly_shutdown_waits_for_a_clean_up_that_rests_or_needs_anothers_resource() {
+    let retried = json!({"name": "retry", "params": {"attempts": 2, "delay": 2},
+        "children": [{"name": "again", "label": "tidy", "params": {"seconds": 0.1, "fail": true}}]});
+    let tidy = json!({"name": "again", "label": "tidy", "params": {"seconds": 0.1}});
+    for (clean_up, runs) in [(retried, 2), (tidy, 1)] {
+        let mut site = Site::new(&workers(&["a"]));
+        let work = json!({"name": "seq", "children": [
+            {"name": "set-fact", "params": {"subject": "tank", "value": 0}},
+            {"name": "wait-for", "params": {"subject": "tank", "equals": 1, "timeout": 600, "seconds": 600}},
+        ]});
+        site.delegate(json!({"name": "finally", "children": [work, clean_up]}));
+        site.pass(1.0);
+        site.delegate(job("work", "other", 60.0));
+        site.pass(1.0);
+        site.once("other");
+        site.world.input(1, Input::ShutDown);
+        site.pass(3.0);
+        assert_eq!((site.world.is_up(1), site.runs("tidy").len()), (false, runs));
+    }
+}
+
+#[test]
+fn a_clock_that_is_set_after_the_start_does_not_shorten_the_retention() {
+    let mut site = Site::new(&workers(&["a"]));
+    let today = site.world.submission(tst::action("noop").build().unwrap()).submitted;
+    let restart = |site: &mut Site, wall: Duration| {
+        site.world.set_clock(0, 1.0, wall);
+        site.world.crash(0);
+        site.world.restart(0);
+        site.pass(1.0);
+    };
+    restart(&mut site, today - secs(10.0 * 86_400.0));
+    let id = site.finish(job("work", "1", 1.0)).id;
+    restart(&mut site, today);
+    assert_eq!(site.status(id).state, Succeeded);
 }

@@ -2,7 +2,7 @@
 
 use crate::site::*;
 use agent_tk::MissionState::*;
-use agent_tk::internal::delegation::{LeafResult, Request};
+use agent_tk::internal::delegation::{Input, LeafResult, Request};
 use agent_tk::{Resolution, Uuid, tst};
 
 fn placed(name: &str, place: &str, commands: &[(&str, &str)]) -> String {
@@ -101,4 +101,29 @@ fn loops_and_long_chains_are_refused() {
     };
     chain(4).finish(tst::action("dig"));
     says(&chain(5).rejection(tst::action("dig")), &["limit of 4 subcontracts"]);
+}
+
+#[test]
+fn a_team_keeps_the_windows_of_its_part_across_a_restart_of_its_leader() {
+    let mut site = base_and_crew();
+    let part = tst::seq([job("dig", "x", 1.0), job("dig", "y", 1.0).earliest(secs(60.0))]).earliest(secs(30.0));
+    let (submitted, id) = (site.now(), site.delegate(tst::seq([job("work", "plan", 5.0), part])).id);
+    site.pass(10.0);
+    site.world.crash(1);
+    site.world.restart(1);
+    site.reaches(id, Succeeded);
+    assert_eq!(["x", "y"].map(|label| (site.once(label).start - submitted).round()), [30.0, 60.0]);
+}
+
+#[test]
+fn a_team_works_on_while_its_leader_is_shut_down() {
+    let mut site = base_and_crew();
+    let id = site.delegate(job("dig", "x", 10.0)).id;
+    site.pass(1.0);
+    site.world.input(1, Input::ShutDown);
+    site.pass(0.5);
+    assert!(!site.world.is_up(1));
+    site.world.restart(1);
+    site.reaches(id, Succeeded);
+    assert_eq!(site.once("x").result, Some(LeafResult::Succeeded));
 }

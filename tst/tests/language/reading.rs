@@ -186,3 +186,9 @@ fn a_name_is_measured_as_agents_are_sent_it() {
     let invalid = agent_tk_tst::action(&"İ".repeat(120)).build().unwrap_err();
     assert_eq!(invalid.to_string(), "/name: longer than the limit of 256 bytes");
 }
+
+#[test]
+fn a_key_that_could_not_be_read_back_is_refused() {
+    let read = agent_tk_tst::Task::parse(r#"{"name": "a", "params": {"p": [{"$serde_json::private::RawValue": 1}]}}"#);
+    assert!(read.is_err_and(|invalid| invalid.to_string().contains("reserved")));
+}

@@ -111,13 +111,15 @@ impl Requester {
         }
         let agent: Name = offer.agent_uri.parse().map_err(|cause| format!("an offer's agent: {cause}"))?;
         let sound = |number: f64| number.is_finite() && number >= 0.0;
+        // Sums of these are stored, and JSON has no infinity.
+        let modest = |number: f64| (0.0..1e15).contains(&number);
         let bid_is_sound = offer.bid.iter().all(|bid| {
-            sound(bid.free_in)
+            modest(bid.free_in)
                 && bid.journal.len() <= 64
                 && bid.stamp < 1 << 48
-                && bid.lots.iter().all(|lot| sound(lot.seconds) && sound(lot.metres))
+                && bid.lots.iter().all(|lot| modest(lot.seconds) && modest(lot.metres))
         });
-        let cost = offer.cost.filter(|cost| sound(*cost) && bid_is_sound);
+        let cost = offer.cost.filter(|cost| sound(*cost) && bid_is_sound).map(|cost| cost.min(1e15));
         let cost =
             cost.ok_or_else(|| format!("the offer of {agent} has a cost that is missing, negative or not finite"))?;
         self.desk.directory.heard_from(&agent, offer.bid.is_none());

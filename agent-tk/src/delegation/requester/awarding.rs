@@ -1,7 +1,7 @@
 //! The second half of an auction: choosing, awarding, and waiting for the confirmation.
 
 use super::auction::{Auction, Bidder, Phase};
-use super::mission::{Holder, Mission, Stage};
+use super::mission::{Holder, Mission, Stage, span};
 use super::{Desk, Requester};
 use crate::decision::Refusal;
 use crate::delegation::{Batch, clip};
@@ -106,7 +106,7 @@ impl Desk {
         let runner_up = ranked.get(1).map(|(_, cost)| *cost).filter(|_| bidder.refusals < MAX_REFUSALS);
         let age = mission.age.at(now).as_secs_f64();
         for lot in 0..mission.lots.len() {
-            mission.lot(lot).planned = Some([age + cost - work, age + cost]);
+            mission.lot(lot).planned = span(age + cost - work, age + cost);
         }
         let ceiling = runner_up.map(|runner_up| runner_up.max(cost) + work / 10.0 + 0.05);
         self.award(mission, &winner, (0..mission.lots.len()).collect(), (work, cost, ceiling), batch, now);

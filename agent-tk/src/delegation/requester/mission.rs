@@ -4,6 +4,7 @@ use super::auction::Auction;
 use crate::delegation::{Age, Ticket};
 use crate::tst::Point;
 use crate::tst::internal::run::Run;
+use crate::tst::internal::time::MAX_DURATION;
 use crate::tst::internal::{Goal, NodeId, Split, Tree};
 use crate::{Decline, LeafState, MissionState, Name, Offer};
 use agent_tk_proto::wire::{Ending, Resolution, Settled, Want};
@@ -208,6 +209,11 @@ pub(super) struct Mission {
     pub timer: Option<Duration>,
     pub waiters: Vec<(Ticket, Until)>,
     pub changes: Changes,
+}
+
+/// A value for [`LotState::planned`], within what can be stored.
+pub(super) fn span(start: f64, end: f64) -> Option<[f64; 2]> {
+    Some([start, end].map(|time| time.max(0.0).min(MAX_DURATION.as_secs_f64())))
 }
 
 impl Mission {

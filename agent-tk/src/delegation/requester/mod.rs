@@ -283,7 +283,9 @@ impl Requester {
             Some(record) => {
                 mission.erase(batch);
                 if !mission.dry_run {
-                    desk.archive.add(&record, mission.head.fingerprint, desk.wall + now, batch);
+                    // The clock may have been set since the start, and the mission has the later reading.
+                    let ended = (desk.wall + now).max(mission.head.submitted + mission.age.at(now));
+                    desk.archive.add(&record, mission.head.fingerprint, ended, batch);
                 }
                 self.missions.remove(&id);
             }

@@ -3,7 +3,7 @@
 use super::appending::append;
 use super::auction::Phase;
 use super::awarding::is_clear_gain;
-use super::mission::{Mission, Stage};
+use super::mission::{Mission, Stage, span};
 use super::problem::Sheet;
 use super::{Desk, Requester};
 use crate::Name;
@@ -76,7 +76,7 @@ impl Desk {
             let order = mission.status.next_order;
             let lot = mission.lot(sheet.jobs[job]);
             (lot.order, lot.planned) =
-                (if whole { order } else { lot.order }, Some([made + plan.times[job].0, made + plan.times[job].1]));
+                (if whole { order } else { lot.order }, span(made + plan.times[job].0, made + plan.times[job].1));
             mission.status.next_order = order.saturating_add(1);
         }
         let starts: Vec<f64> =
@@ -97,7 +97,7 @@ impl Desk {
             let finish = plan.finishes[worker];
             for &lot in route.iter().filter(|&&lot| mission.is_return(lot)).collect::<Vec<_>>() {
                 (mission.lot(lot).order, mission.lot(lot).planned) =
-                    (u32::MAX, Some([made + ends[worker], made + finish]));
+                    (u32::MAX, span(made + ends[worker], made + finish));
             }
             let ceiling = (first_try && finish > 0.0).then_some(finish * 1.25 + 1.0);
             self.award(mission, &sheet.workers[worker], route, (finish - starts[worker], finish, ceiling), batch, now);

@@ -4,7 +4,7 @@ use crate::schedule::Job;
 use crate::scs::Document;
 use crate::vocabulary::{ERROR, Edit, Look, text, value};
 use agent_tk::knowledge::{Element, Graph, Kind, Transaction};
-use agent_tk::tst::internal::invalid::within;
+use agent_tk::tst::internal::invalid::storable;
 use agent_tk::{Error, Knowledge};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -128,12 +128,11 @@ fn outcome(graph: &Graph, request: Element) -> Result<Option<Outcome>, Error> {
 }
 
 pub(crate) fn check_request(class: &str, arguments: &[Value]) -> Result<(), String> {
+    let stored = arguments.iter().try_for_each(|argument| storable(argument, MAX_DEPTH));
+    stored.map_err(|cause| format!("a task or argument is {cause}"))?;
     let size: usize = arguments.iter().map(|argument| argument.to_string().len()).sum();
     match (class.len(), arguments.len()) {
         (0 | 257.., _) => Err("a command's class is 1 to 256 bytes long".into()),
-        _ if !arguments.iter().all(|argument| within(argument, MAX_DEPTH)) => {
-            Err(format!("a task or argument is nested deeper than the limit of {MAX_DEPTH} lists and objects"))
-        }
         (_, 0..=MAX_ARGUMENTS) if size <= agent_tk::tst::MAX_BYTES => Ok(()),
         _ => Err(format!("a request has at most {MAX_ARGUMENTS} arguments and 4 MiB")),
     }

@@ -3,6 +3,7 @@
 use super::commands::{self, DELEGATE, DIALECTS, Dialect, MISSION, ORIGIN};
 use super::{Answer, Handler, Request, Work, devices, loops};
 use crate::vocabulary::{Edit, Look, document, text};
+use agent_tk::internal::line::{Line, Place};
 use agent_tk::knowledge::{Cause, Element, Event, Graph, Kind, Transaction};
 use agent_tk::tst::TaskType;
 use agent_tk::{Agent, Delegation, Error, MissionState, Uuid};
@@ -10,7 +11,6 @@ use serde_json::Value;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tokio::sync::oneshot;
 
 /// The set of the handlers that are running in this process.
 pub(super) const SET: &str = "handler";
@@ -30,21 +30,6 @@ pub(super) struct Taken {
     pub cause: Cause,
 }
 
-/// Tasks are submitted, and sets are changed, in the order of their requests. Dropping a place lets the next go.
-struct Place {
-    ahead: Option<oneshot::Receiver<()>>,
-    own: oneshot::Sender<()>,
-}
-
-impl Place {
-    async fn reached(self) -> oneshot::Sender<()> {
-        if let Some(ahead) = self.ahead {
-            let _ = ahead.await;
-        }
-        self.own
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Handlers {
     by_class: BTreeMap<String, Handler<Request, Answer>>,
@@ -53,7 +38,8 @@ pub(super) struct Handlers {
     unclaimed: HashMap<Element, Instant>,
     running: HashSet<Element>,
     pub starting: Vec<(Taken, Work<Answer>)>,
-    last_in_line: Option<oneshot::Receiver<()>>,
+    /// Tasks are submitted, and sets are changed, in the order of their requests.
+    line: Line,
 }
 
 impl Handlers {
@@ -81,7 +67,7 @@ impl Handlers {
                     Some(id) => {
                         let is_own = network.note(&format!("{OWN}{}", request.0)).is_some();
                         let task = is_own.then(|| commands::read(network, request, DELEGATE));
-                        delegate(agent.clone(), id, task, true, self.place())
+                        delegate(agent.clone(), id, task, true, self.line.join())
                     }
                     None => {
                         failure("the agent stopped while it was being handled, so it may or may not be done".into())
@@ -148,11 +134,6 @@ impl Handlers {
         Ok(())
     }
 
-    fn place(&mut self) -> Place {
-        let (own, next) = oneshot::channel();
-        Place { ahead: self.last_in_line.replace(next), own }
-    }
-
     fn work(
         &mut self,
         network: &mut Transaction<'_>,
@@ -170,7 +151,7 @@ impl Handlers {
             let id = Uuid::new_v4();
             network.set_property(request, MISSION, Some(id.to_string().into()))?;
             network.set_note(&format!("{OWN}{}", request.0), Some(true.into()));
-            return Ok(delegate(agent.clone(), id, Some(taken), false, self.place()));
+            return Ok(delegate(agent.clone(), id, Some(taken), false, self.line.join()));
         };
         // A trigger that runs a program has the name of its class, and has been counted already.
         let is_counted = network.property(request, ORIGIN).is_some_and(|origin| origin == format!("trigger {class}"));
@@ -180,9 +161,11 @@ impl Handlers {
                 Err(circle) => return Ok(failure(circle)),
             }
         }
-        let place = SET_CHANGES.iter().any(|(name, _)| *name == class).then(|| self.place());
+        let mut place = SET_CHANGES.iter().any(|(name, _)| *name == class).then(|| self.line.join());
         Ok(Box::pin(async move {
-            let _place = if let Some(place) = place { Some(place.reached().await) } else { None };
+            if let Some(place) = &mut place {
+                place.reached().await;
+            }
             handler(taken).await
         }))
     }
@@ -269,10 +252,10 @@ fn control(agent: Agent, request: Request, resolves: bool) -> Work<Answer> {
 
 /// The mission's id is on the disk before this starts, so after a crash it finds the same mission. Without a `request`
 /// it only looks for that mission.
-fn delegate(agent: Agent, id: Uuid, request: Option<Request>, resumed: bool, place: Place) -> Work<Answer> {
+fn delegate(agent: Agent, id: Uuid, request: Option<Request>, resumed: bool, mut place: Place) -> Work<Answer> {
     Box::pin(async move {
         let submit = async {
-            let place = place.reached().await;
+            place.reached().await;
             if resumed && agent.status(&id.to_string()).await.is_ok() {
                 drop(place);
                 return agent.finished(&id.to_string()).await;
