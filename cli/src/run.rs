@@ -28,7 +28,9 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     let (fleet, broker) = (files::fleet(&options.fleet)?, options.broker.broker()?);
     let data_dir = options.data_dir.map_or_else(|| default_folder(&options.fleet, options.simulate), Ok)?;
     let board = if options.simulate { Board::simulated() } else { Board::real() };
-    let agents = start(&fleet, &board, || Host::open(&data_dir), &broker).await?;
+    // Taking the pins makes them safe, which must not happen to those of a fleet that is running.
+    let host = agent_tk::internal::is_in_use(&data_dir).then(|| Host::open(&data_dir)).transpose()?;
+    let agents = start(&fleet, &board, || host.map_or_else(|| Host::open(&data_dir), Ok), &broker).await?;
     let names: Vec<&str> = fleet.names().take(8).collect();
     let more = Some(agents.len() - names.len())
         .filter(|more| *more > 0)

@@ -122,3 +122,27 @@ async fn a_bouncing_button_is_one_press_and_starts_a_waiting_task() {
     let seen = until("the release", seen, |seen| seen.len() >= 3).await;
     assert_eq!(seen.iter().map(|it| it.value.as_bool().unwrap()).collect::<Vec<_>>(), [false, true, false]);
 }
+
+#[tokio::test]
+async fn a_second_run_of_a_fleet_is_refused_before_it_takes_a_pin() {
+    let (site, fleet) = (crate::site().await, "[[agent]]\nname = 'pi'\ngpio = [{action = 'pump', pin = 17}]");
+    let first = Process::spawn(site.fleet_command("pi", fleet).arg("--simulate"));
+    first.logs("running ").await;
+    // Off a Pi, taking a pin would have given another error.
+    Process::spawn(&mut site.fleet_command("pi", fleet)).ended().await.expect(1, &["in use by another process"]);
+}
+
+#[tokio::test]
+async fn a_servos_stroke_that_a_crash_cut_short_is_in_doubt() {
+    let site = crate::site().await;
+    let _server = site.server(&[]).await;
+    let fleet = "[[agent]]\nname = 'pi'\ngpio = [{action = 'feed', pin = 18, kind = 'servo', safe = 0, travel = '1m'}]";
+    let start = || Process::spawn(site.fleet_command("pi", fleet).arg("--simulate"));
+    let mut first = start();
+    site.online(&["pi"]).await;
+    let id = site.accept(json!({"name": "feed", "params": {"angle": 180}})).await;
+    site.reaches(&id, "running").await;
+    first.kill();
+    let _second = start();
+    site.reaches(&id, "in_doubt").await;
+}

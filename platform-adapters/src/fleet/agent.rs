@@ -107,8 +107,9 @@ impl AgentEntry {
     /// The adapters that have readings.
     fn devices(&self, folder: &Path, board: &Board) -> Result<Vec<Arc<dyn Platform>>, Error> {
         let mut devices: Vec<Arc<dyn Platform>> = Vec::new();
-        for output in &self.gpio {
-            devices.push(Arc::new(output.settings().map_err(Error::Setup)?.open(board)?));
+        // One that cannot be opened must not keep the others from being made safe.
+        for output in Vec::from_iter(self.gpio.iter().map(|it| it.settings().map_err(Error::Setup)?.open(board))) {
+            devices.push(Arc::new(output?));
         }
         let inputs: Vec<_> = self.input.iter().map(InputEntry::settings).collect();
         for input in &inputs {

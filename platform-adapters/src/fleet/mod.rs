@@ -108,6 +108,7 @@ impl Fleet {
 
     /// The agents, ready for a host and a broker. Their pins are taken on `board`, and put in their safe states.
     pub fn agents(&self, board: &Board) -> Result<Vec<AgentBuilder>, agent_tk::Error> {
-        self.agents.iter().map(|agent| agent.builder(&self.folder, board)).collect()
+        // Every agent's, even if an earlier one fails.
+        Vec::from_iter(self.agents.iter().map(|agent| agent.builder(&self.folder, board))).into_iter().collect()
     }
 }

@@ -7,6 +7,9 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
+/// How soon the watchdog tries again if the line refuses the safe value.
+const RETRY: Duration = Duration::from_secs(1);
+
 pub(super) struct Latch {
     /// For the log.
     name: String,
@@ -49,8 +52,10 @@ impl Latch {
                 // A thread, so that the limit holds even if some adapter blocks the runtime.
                 let latch = self.clone();
                 let watchdog = move || {
-                    if cancelled.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+                    let mut wait = limit;
+                    while cancelled.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
                         latch.cut(since);
+                        wait = limit.min(RETRY);
                     }
                 };
                 let started = std::thread::Builder::new().name("agent-tk-max-on".into()).spawn(watchdog);
@@ -84,8 +89,9 @@ impl Latch {
         let mut inner = lock(&self.inner);
         if inner.away.as_ref().is_some_and(|(start, _)| *start == since) {
             self.secure(&mut inner);
+            let done = if inner.away.is_none() { ", and was put in its safe state" } else { "" };
             drop(inner);
-            tracing::warn!("{} reached its longest on-time, and was put in its safe state", self.name);
+            tracing::warn!("{} reached its longest on-time{done}", self.name);
         }
     }
 
@@ -105,4 +111,14 @@ impl Latch {
         self.value.send_replace(value);
         Ok(())
     }
+}
+
+#[tokio::test]
+async fn the_watchdog_tries_until_the_line_takes_the_safe_value() -> Result<(), Box<dyn std::error::Error>> {
+    let mut answers = [true, true, false, false].into_iter();
+    let line = Box::new(move |_| if answers.next().unwrap_or(true) { Ok(()) } else { Err("busy".into()) });
+    let latch = Latch::new("pump".into(), line, 0.0, Some(Duration::from_millis(5)))?;
+    latch.set(1.0, Duration::ZERO)?;
+    tokio::time::timeout(Duration::from_secs(60), latch.watch().wait_for(|value| *value == 0.0)).await??;
+    Ok(())
 }

@@ -242,8 +242,13 @@ impl Platform for Output {
     }
 
     async fn recover(&self, leaf: &Leaf, _context: &Context) -> Recovery {
-        // The restart made the output safe. Setting it again does no harm, but part of a pulse may have been given.
-        if matches!(self.request(leaf), Ok((_, None))) { Recovery::NotStarted } else { Recovery::Unknown }
+        // The restart made the output safe. A plain level can be set again, but part of a pulse, of an on-time or of
+        // a servo's stroke may have been given.
+        let is_plain = self.settings.max_on.is_none() && !matches!(self.settings.drive, Drive::Servo(_));
+        match self.request(leaf) {
+            Ok((value, None)) if is_plain || value == self.safe => Recovery::NotStarted,
+            _ => Recovery::Unknown,
+        }
     }
 
     async fn serve(&self, agent: Surroundings) -> Result<(), Failure> {

@@ -8,6 +8,8 @@ use std::{path::Path, sync::Arc};
 
 const MAX_BYTES: usize = 64 << 20;
 const MAX_COLUMNS: usize = 256;
+/// Empty ones count, since each takes memory.
+const MAX_CELLS: usize = 32 << 20;
 /// Columns that say which sensor a row is from.
 const SOURCES: [&str; 12] = [
     "entity_id",
@@ -112,6 +114,10 @@ impl Recording {
                 None,
                 "it has no row of readings; check `only` and `time_column`, if they are set",
             ));
+        }
+        if table.rows.len() * chosen.len() > MAX_CELLS {
+            let cause = format!("its rows times its readings pass the limit of {MAX_CELLS}; list fewer `readings`");
+            return Err(RecordingError::new(None, cause));
         }
         let times = table.times(format)?;
         let mut order: Vec<usize> = (0..times.len()).collect();
