@@ -109,6 +109,55 @@ async fn an_operators_cancel_reaches_the_action_that_the_rules_started() {
 }
 
 #[tokio::test]
+async fn actions_for_an_agent_that_is_restarting_wait_for_it_in_their_order() {
+    let site = crate::site().await;
+    let _server = site.server(&[]).await;
+    let pump = format!("[[agent]]\nname = 'pump'\n{WORK}");
+    site.write("go", "");
+    let mut first = site.fleet("pump", &pump).await;
+    let (reasoner, _said) = Said::by("ask {n ?n} => x {@do work; @on pump; n ?n}", Settings::default());
+    let (inbox, boss) =
+        (reasoner.inbox(), Agent::builder("boss").platform(reasoner).connect(&site.broker()).await.unwrap());
+    let is_online = async || boss.agents().await.unwrap().iter().find(|it| &*it.name == "pump").map(|it| it.online);
+    until("the pump", is_online, |online| *online == Some(true)).await;
+    first.terminate().await;
+    until("the pump to go", is_online, |online| *online == Some(false)).await;
+    for n in 1..=2 {
+        inbox.push(Chunk::new("ask").with("n", n)).await.unwrap();
+        let attempts = async || boss.missions(0, 0).await.unwrap().total;
+        until("another attempt", attempts, |attempts| *attempts > n).await;
+    }
+    let _pump = Process::spawn(&mut site.fleet_command("pump", &pump));
+    until("both", async || site.lines("ended").len(), |ended| *ended == 2).await;
+    assert_eq!(site.lines("started").concat(), r#"{"n":1}{"n":2}"#);
+}
+
+#[tokio::test]
+async fn a_patch_does_not_write_an_old_reading_back() {
+    use agent_tk::knowledge::{Change, Gauge, Statement};
+    let site = crate::site().await;
+    let _server = site.server(&[]).await;
+    let rules = "look {} => soil {@module knowledge; @do get; @id soil}, x {@do say}
+                 changed {relation moisture; value 30} => look {}
+                 changed {relation moisture; value 45} => soil {@module knowledge; @do patch; watered true}, x {@do say}
+                 start {} => x {@do say}";
+    let (reasoner, mut said) = Said::by(rules, Settings::default());
+    let agent = Agent::builder("bed").platform(reasoner).connect(&site.broker()).await.unwrap();
+    let key = FactKey::new("soil", "moisture");
+    said.next().await;
+    for level in [30, 45] {
+        agent
+            .knowledge()
+            .apply(vec![Change::Measure(Statement::of(&key, level), Gauge::default(), None)])
+            .await
+            .unwrap();
+        said.next().await;
+    }
+    assert!(agent.knowledge().value(&FactKey::new("soil", "watered")).await.unwrap().is_some());
+    assert_eq!(agent.knowledge().value(&key).await.unwrap(), Some(45.into()));
+}
+
+#[tokio::test]
 async fn rules_drive_a_vehicle_and_hear_of_a_refusal() {
     let site = crate::site().await;
     let _server = site.server(&[]).await;

@@ -135,7 +135,16 @@ impl<'a> Driver<'a> {
                 Effect::Call(call) => self.call(call),
                 Effect::Delegate { task, agent, chunk } => self.jobs.delegate(task, agent, &chunk, &mut self.engine),
                 Effect::Cancel(task) => stopping.extend(self.jobs.stop(task)),
-                Effect::Ended { task, outcome } => drop(self.leaves.remove(&task).map(|leaf| leaf.send(outcome))),
+                Effect::Ended { task, outcome } => {
+                    // A leaf that has timed out keeps its resources until its actions have stopped.
+                    let (leaf, stopping) = (self.leaves.remove(&task), stopping.clone());
+                    tokio::spawn(async move {
+                        for job in stopping {
+                            job.closed().await;
+                        }
+                        leaf.map(|leaf| leaf.send(outcome))
+                    });
+                }
                 Effect::Message { agent, chunk } => done = self.swarm.send(&agent, chunk),
                 Effect::Publish { topic, chunk } => done = self.swarm.publish(&topic, chunk),
                 Effect::Subscribe(topic) => done = self.swarm.subscribe(topic),

@@ -3,15 +3,19 @@
 use super::Handler;
 use crate::chunk::is_lasting;
 use crate::{Call, Chunk, Engine, TaskId};
+use agent_tk::internal::line::{Line, Place};
 use agent_tk::{Agent, Delegation, Error, MissionRecord, MissionState, Task, Uuid, tst};
 use std::{collections::HashMap, time::Duration};
 use tokio::sync::watch;
 use tokio::task::{Id, JoinSet};
+use tokio::time::Instant;
 
 /// The most jobs at once.
 const MAX_JOBS: usize = 1024;
 /// The pauses before a mission that found no agent is tried again. Its agent may be starting or reconnecting.
 const RETRIES_MS: [u64; 5] = [250, 500, 1000, 2000, 4000];
+/// A mission that has waited this long for those ahead of it is tried only once.
+const PATIENCE: Duration = Duration::from_secs(5);
 /// How often a mission in doubt is looked at.
 const DOUBT_POLL: Duration = Duration::from_secs(1);
 
@@ -42,11 +46,13 @@ pub(super) struct Jobs {
     agent: Agent,
     running: JoinSet<Outcome>,
     purposes: HashMap<Id, (Purpose, Stopper)>,
+    /// For each contractor, and for auctions, the missions that are still to be placed.
+    lines: HashMap<Option<String>, Line>,
 }
 
 impl Jobs {
     pub fn new(agent: &Agent) -> Self {
-        Self { agent: agent.clone(), running: JoinSet::new(), purposes: HashMap::new() }
+        Self { agent: agent.clone(), running: JoinSet::new(), purposes: HashMap::new(), lines: HashMap::new() }
     }
 
     /// Runs an action that the program has registered.
@@ -66,12 +72,20 @@ impl Jobs {
     pub fn command(&mut self, call: Call, engine: &mut Engine) {
         let contractor = Some(call.on().unwrap_or(self.agent.name()).to_owned()).filter(|name| name != "*");
         let task = leaf(call.action(), call.chunk(), contractor.as_deref());
-        self.start(Purpose::Call(call), engine, |agent, stop| see_through(agent, task?, contractor, stop));
+        self.place(Purpose::Call(call), task, contractor, engine);
     }
 
     pub fn delegate(&mut self, id: TaskId, contractor: Option<String>, chunk: &Chunk, engine: &mut Engine) {
         let task = leaf(chunk.kind(), chunk, contractor.as_deref());
-        self.start(Purpose::Task(id), engine, |agent, stop| see_through(agent, task?, contractor, stop));
+        self.place(Purpose::Task(id), task, contractor, engine);
+    }
+
+    fn place(&mut self, purpose: Purpose, task: Result<Task, Error>, contractor: Option<String>, engine: &mut Engine) {
+        self.lines.retain(|_, line| !line.is_empty());
+        let place = self.lines.entry(contractor.clone()).or_default().join();
+        self.start(purpose, engine, |agent, stop| {
+            Ok(see_through(agent, Delegation::new(task?)?, contractor, place, stop))
+        });
     }
 
     /// Stops the jobs of a task.
@@ -127,44 +141,60 @@ fn leaf(name: &str, chunk: &Chunk, contractor: Option<&str>) -> Result<Task, Err
     Ok(leaf.execunit(&contractor.map_or("*".into(), |name| format!("/{name}"))).build()?)
 }
 
-/// Submits the mission at once, so that missions keep the order of the actions, and returns the wait for its end.
-fn see_through(
+/// Delegates, and waits for the mission's end. A named contractor's `place` is kept until it has the mission, so that
+/// another attempt at an "on" cannot come after the "off".
+async fn see_through(
     agent: Agent,
-    task: Task,
+    delegation: Delegation,
     contractor: Option<String>,
+    mut place: Place,
     mut stop: watch::Receiver<bool>,
-) -> Result<impl Future<Output = Outcome>, Error> {
-    let delegation = Delegation::new(task)?.until_finished(true);
-    let submit = move |agent: &Agent| {
+) -> Outcome {
+    let asked = Instant::now();
+    tokio::select! {
+        biased;
+        _ = stop.changed() => return Ok(None),
+        () = place.reached() => {}
+    }
+    let (mut place, is_fresh) = (Some(place), asked.elapsed() < PATIENCE);
+    let mut pauses = RETRIES_MS.into_iter().map(Duration::from_millis).filter(|_| is_fresh);
+    loop {
         let id = Uuid::new_v4();
-        (id.to_string(), agent.submit(delegation.clone().id(id)))
-    };
-    let mut attempt = submit(&agent);
-    Ok(async move {
-        let mut pauses = RETRIES_MS.into_iter().map(Duration::from_millis);
-        loop {
-            let (id, answer) = attempt;
-            let record = tokio::select! {
-                record = ended(&agent, &id, answer) => record?,
-                _ = stop.changed() => {
-                    let _ = agent.cancel(&id).await;
-                    return ended(&agent, &id, agent.finished(&id)).await.map(|_| None);
-                }
-            };
-            let was_refused = record.declines.iter().any(|it| Some(&*it.agent) == contractor.as_deref());
-            match (record.state, pauses.next()) {
-                (MissionState::Succeeded, _) => return Ok(None),
-                (MissionState::Rejected, Some(pause)) if !was_refused => {
-                    if tokio::time::timeout(pause, stop.changed()).await.is_ok() {
-                        return Ok(None);
-                    }
-                }
-                (state, _) if record.message.is_empty() => return Err(format!("its mission ended as {state}")),
-                _ => return Err(record.message),
+        let (accepted, id) = (agent.submit(delegation.clone().id(id)), id.to_string());
+        place.take_if(|_| contractor.is_none());
+        let answer = async {
+            let answer = accepted.await;
+            if !answer.as_ref().is_ok_and(|record| !record.ended) {
+                return answer;
             }
-            attempt = submit(&agent);
+            place = None;
+            agent.finished(&id).await
+        };
+        let record = tokio::select! {
+            record = ended(&agent, &id, answer) => record?,
+            _ = stop.changed() => {
+                let _ = agent.cancel(&id).await;
+                return ended(&agent, &id, agent.finished(&id)).await.map(|_| None);
+            }
+        };
+        match (record.state, pauses.next()) {
+            (MissionState::Succeeded, _) => return Ok(None),
+            (MissionState::Rejected, Some(pause)) if !has_declined(&agent, &record, contractor.as_deref()).await => {
+                if tokio::time::timeout(pause, stop.changed()).await.is_ok() {
+                    return Ok(None);
+                }
+            }
+            (state, _) if record.message.is_empty() => return Err(format!("its mission ended as {state}")),
+            _ => return Err(record.message),
         }
-    })
+    }
+}
+
+/// A record also has a decline for an agent that is offline, and so was not asked.
+async fn has_declined(agent: &Agent, record: &MissionRecord, contractor: Option<&str>) -> bool {
+    let is_offline = |it: &agent_tk::AgentRecord| Some(&*it.name) == contractor && !it.online;
+    record.declines.iter().any(|it| Some(&*it.agent) == contractor)
+        && !agent.agents().await.is_ok_and(|agents| agents.iter().any(is_offline))
 }
 
 /// The record at the mission's end. Doubt is no outcome: it lasts until the contractor reports.

@@ -83,7 +83,8 @@ impl Mirror {
         self.announce(fact.id, key, value, engine)
     }
 
-    /// Stores what a rule changed, and nothing else of the chunk, since a sensor may have been quicker.
+    /// Stores what a rule changed, and nothing else of the chunk, since another may have been quicker. A reading is its
+    /// sensor's alone: the rule's copy of it may be old.
     pub async fn write(
         &self,
         old: Option<Box<Chunk>>,
@@ -94,7 +95,9 @@ impl Mirror {
         let (before, after) = (old.as_deref().map(relations).unwrap_or_default(), new.as_deref().map(relations));
         let written = async {
             let facts = self.about(&subject).await?;
-            let differs = |name: &str| after.as_ref().is_none_or(|after| before.get(name) != after.get(name));
+            let is_changed = |name: &str| after.as_ref().is_none_or(|after| before.get(name) != after.get(name));
+            let readings: Vec<&str> = facts.iter().filter(|it| it.gauge.is_some()).map(|it| &*it.relation).collect();
+            let differs = |name: &str| is_changed(name) && !readings.contains(&name);
             let mut kept = BTreeSet::new();
             // `Set` replaces the latest fact of a relation, which so keeps its history. The others have to go.
             let is_reused = |fact: &&Fact| after.as_ref().is_some_and(|it| it.contains_key(&*fact.relation));
@@ -104,11 +107,18 @@ impl Mirror {
             for (name, term) in after.iter().flatten().filter(|(name, _)| differs(name)) {
                 changes.push(Change::Set(Statement::new(Term::Name(subject.to_string()), *name, term.clone())));
             }
-            if changes.is_empty() { Ok(()) } else { self.knowledge.apply(changes).await.map(drop) }
+            if !changes.is_empty() {
+                self.knowledge.apply(changes).await?;
+            }
+            Ok::<_, Error>(!readings.into_iter().any(is_changed))
         };
-        let Err(cause): Result<(), Error> = written.await else { return Ok(()) };
-        self.refresh(&subject, engine).await?;
-        Err(format!("the knowledge base refused a change to {}: {cause}", crate::problem::quote(subject)))
+        let is_whole = written.await;
+        if !matches!(is_whole, Ok(true)) {
+            self.refresh(&subject, engine).await?;
+        }
+        let refused =
+            |cause| format!("the knowledge base refused a change to {}: {cause}", crate::problem::quote(&subject));
+        is_whole.map(drop).map_err(refused)
     }
 
     async fn about(&self, subject: &str) -> Result<Vec<Fact>, Error> {

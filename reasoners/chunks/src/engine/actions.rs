@@ -147,6 +147,7 @@ impl Engine {
     fn call(&mut self, action: Word, firing: &Firing<'_>) -> Result<(), String> {
         let (chunk, module) = (firing.sequel()?, firing.action.module);
         let task = chunk.value("@task").and_then(|name| self.tasks.open_id(name));
+        task.into_iter().for_each(|task| self.tasks.call_begun(task));
         let call = Call { action, chunk, on: firing.on()?, task, module, priority: firing.priority()? };
         self.modules[module].status = Status::Pending;
         self.effects.push_back(Effect::Call(call));

@@ -158,6 +158,7 @@ impl Engine {
     /// Ends a call, and queues its result: the action's own chunk with `outcome done` and the properties of `result`,
     /// or with `outcome failed` and a `reason`.
     pub fn finish(&mut self, call: Call, result: Result<Option<Chunk>, String>) {
+        self.tasks.call_ended(call.task);
         let (Call { mut chunk, module, priority, .. }, done) = (call, result.is_ok());
         match result {
             Ok(reply) => reply.iter().flat_map(Chunk::plain).for_each(|(name, value)| chunk.set(name, value.clone())),
@@ -170,6 +171,7 @@ impl Engine {
 
     /// Ends a call that has no result.
     pub fn dismiss(&mut self, call: Call) {
+        self.tasks.call_ended(call.task);
         let status = &mut self.modules[call.module].status;
         if *status == Status::Pending {
             *status = Status::Okay;

@@ -9,10 +9,12 @@ use crate::rule::Join;
 use crate::value::Value;
 use crate::word::Word;
 use foldhash::HashMap;
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// The most open tasks, the most outcomes that are remembered, and the most chunks that wait for outcomes.
 const MAX_TASKS: usize = 10_000;
+const CANCELLED: &str = "it was cancelled";
 
 /// Names one task for the host. Unlike the name that rules see, it is never used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,7 +31,9 @@ enum Origin {
 struct Task {
     name: Word,
     origin: Origin,
+    /// The nearest open task of those that led to it.
     parent: Option<TaskId>,
+    is_parent: bool,
     /// The rule that started it, and those that fired on its goals.
     rules: BTreeSet<usize>,
 }
@@ -51,6 +55,8 @@ pub(super) struct Tasks {
     names: HashMap<Word, (TaskId, Option<Result<(), String>>)>,
     ended: VecDeque<(Word, TaskId)>,
     waiters: Vec<Waiter>,
+    /// For each task with calls that the host has not answered: how many, and the open task whose cancel stops them.
+    calls: BTreeMap<TaskId, (usize, Option<TaskId>)>,
     started: u64,
     named: u64,
 }
@@ -66,6 +72,34 @@ impl Tasks {
         }
     }
 
+    pub fn call_begun(&mut self, task: TaskId) {
+        if self.calls.len() < MAX_TASKS {
+            self.calls.entry(task).or_insert((0, Some(task))).0 += 1;
+        }
+    }
+
+    pub fn call_ended(&mut self, task: Option<TaskId>) {
+        if let Some(Entry::Occupied(mut calls)) = task.map(|task| self.calls.entry(task)) {
+            calls.get_mut().0 -= 1;
+            if calls.get().0 == 0 {
+                calls.remove();
+            }
+        }
+    }
+
+    /// What the task has started, and is still going on, passes to its parent.
+    fn remove(&mut self, id: TaskId) -> Option<Task> {
+        let task = self.open.remove(&id)?;
+        if task.is_parent {
+            let parents = self.open.range_mut(id..).map(|(_, child)| &mut child.parent);
+            let heirs = self.calls.range_mut(id..).map(|(_, (_, heir))| heir);
+            parents.chain(heirs).filter(|it| **it == Some(id)).for_each(|it| *it = task.parent);
+        } else if let Some((_, heir)) = self.calls.get_mut(&id) {
+            *heir = task.parent;
+        }
+        Some(task)
+    }
+
     fn fresh_name(&mut self) -> Value {
         loop {
             self.named += 1;
@@ -77,7 +111,7 @@ impl Tasks {
     }
 
     fn close(&mut self, id: TaskId, outcome: &Result<(), String>) -> Option<Task> {
-        let task = self.open.remove(&id)?;
+        let task = self.remove(id)?;
         self.names.insert(task.name.clone(), (id, Some(outcome.clone())));
         self.ended.push_back((task.name.clone(), id));
         if self.ended.len() > MAX_TASKS
@@ -118,6 +152,7 @@ impl Engine {
             name: name.word().unwrap_or_default(),
             origin: Origin::Host,
             parent: None,
+            is_parent: false,
             rules: [].into(),
         }))
     }
@@ -130,7 +165,14 @@ impl Engine {
     /// Stops a task and those that it started: their goals and timers go, and each is an [`Effect::Cancel`].
     /// Then `cancelled {task NAME}` is queued at the highest priority, so that rules can clean up.
     pub fn cancel(&mut self, task: TaskId) {
-        let Some(name) = self.tasks.open.get(&task).map(|task| task.name.clone()) else { return };
+        let Some(name) = self.withdraw(task) else { return };
+        self.conclude(task, Err(CANCELLED.into()), false);
+        self.deliver(GOAL, Chunk::new("cancelled").with("task", name.as_str()), Priority::HIGHEST);
+    }
+
+    /// Stops all that an open task has started, and returns its name.
+    fn withdraw(&mut self, task: TaskId) -> Option<Word> {
+        let name = self.tasks.open.get(&task)?.name.clone();
         let mut doomed = BTreeMap::from([(task, name.clone())]);
         // A task is younger than its parent, so one pass finds every descendant.
         for (id, other) in self.tasks.open.range(task..) {
@@ -143,11 +185,12 @@ impl Engine {
         self.timers.retain(|_, (_, chunk, _)| !belongs(chunk));
         self.tasks.waiters.retain(|waiter| !belongs(&waiter.chunk));
         self.modules.iter_mut().for_each(|module| module.withdraw(belongs));
-        for id in doomed.into_keys() {
-            self.effects.push_back(Effect::Cancel(id));
-            self.conclude(id, Err("it was cancelled".into()), false);
-        }
-        self.deliver(GOAL, Chunk::new("cancelled").with("task", name.as_str()), Priority::HIGHEST);
+        let inherited =
+            self.tasks.calls.iter().filter(|(_, (_, heir))| heir.is_some_and(|it| doomed.contains_key(&it)));
+        let stopped: BTreeSet<TaskId> = inherited.map(|(id, _)| id).chain(doomed.keys()).copied().collect();
+        self.effects.extend(stopped.into_iter().map(Effect::Cancel));
+        doomed.into_keys().skip(1).rev().for_each(|id| self.conclude(id, Err(CANCELLED.into()), false));
+        Some(name)
     }
 
     pub(super) fn start_task(&mut self, firing: &mut Firing<'_>) -> Result<(), String> {
@@ -160,11 +203,12 @@ impl Engine {
             if self.tasks.open.get(&old).is_some_and(|old| old.origin != Origin::Rule) {
                 return Err(format!("the task {} is still running", quote(word)));
             }
-            self.tasks.open.remove(&old);
+            self.tasks.remove(old);
         }
         let origin = if on.is_some() { Origin::Delegated } else { Origin::Rule };
         let parent = firing.goal_task.and_then(|parent| self.tasks.open_id(parent));
-        let id = self.open(Task { name: word, origin, parent, rules: [firing.rule].into() });
+        parent.and_then(|parent| self.tasks.open.get_mut(&parent)).into_iter().for_each(|it| it.is_parent = true);
+        let id = self.open(Task { name: word, origin, parent, is_parent: false, rules: [firing.rule].into() });
         if let Some(agent) = on {
             self.effects.push_back(Effect::Delegate { task: id, agent: (agent != "*").then(|| agent.into()), chunk });
             return Ok(());
@@ -180,8 +224,11 @@ impl Engine {
         let name = firing.option("@task").or_else(|| current.or(firing.goal_task).cloned());
         // A timeout that comes after the task's end finds nothing to do, and neither does a goal that is no task.
         let Some(id) = name.and_then(|name| self.tasks.open_id(&name)) else { return Ok(()) };
-        if self.tasks.open.get(&id).is_some_and(|task| task.origin == Origin::Delegated) {
-            self.effects.push_back(Effect::Cancel(id));
+        // A rule that fails its own task may just have asked for a clean-up. One that names a task is a timeout.
+        if (!succeeded && firing.option("@task").is_some())
+            || self.tasks.open.get(&id).is_some_and(|task| task.origin == Origin::Delegated)
+        {
+            self.withdraw(id);
         }
         let reason = firing.option("reason").map(|it| it.word().map_or_else(|| it.to_string(), String::from));
         self.end(id, if succeeded { Ok(()) } else { Err(reason.unwrap_or_default()) });

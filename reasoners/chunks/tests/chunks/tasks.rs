@@ -106,3 +106,26 @@ fn tasks_that_never_end_do_not_pile_up() {
         "{said:?}"
     );
 }
+
+#[test]
+fn a_timeout_or_a_cancel_stops_what_an_ended_subtask_left_going() {
+    let rules = "job {@task ?t} => sub {@do task}, late {@do timer; of ?t; min 1; max 1}, ring {@do timer; min 9; max 9}
+                 sub {} => wet {@do water}, far {@do task; @on other}, x {@do done}
+                 late {of ?t} => x {@do fail; @task ?t}, x {@do tidy}\nring {} => x {@do ring}\ncancelled {} => x {@do tidy}";
+    for is_cancelled in [false, true] {
+        let mut engine = engine(rules, seeded(0));
+        let task = engine.start(Chunk::new("job")).unwrap();
+        while engine.step() {}
+        let [Some(Effect::Call(water)), Some(Effect::Delegate { task: far, .. })] =
+            [(); 2].map(|()| engine.next_effect())
+        else {
+            panic!("no action and delegation")
+        };
+        if is_cancelled {
+            engine.cancel(task);
+        }
+        let said = settle(&mut engine).0;
+        assert_eq!(said[..3], [task, water.task().unwrap(), far].map(|task| format!("Cancel({task:?})")));
+        assert!(said[3].starts_with("Ended") && said[4..] == ["tidy {}"], "{said:?}");
+    }
+}
