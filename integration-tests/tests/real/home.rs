@@ -118,6 +118,24 @@ async fn timers_approvals_and_rates_outlive_a_crash() {
 }
 
 #[tokio::test]
+async fn the_safe_request_overtakes_an_on_that_waits_out_its_rest() {
+    let site = crate::site().await;
+    let file = "[[agent]]\nname = 'a'\ngpio = [{action = 'fan', pin = 4, min_off = '1h'}]\n\
+                home.function = [{action = 'fan', policy = 'automatic', safe.state = 'off'}]";
+    site.write("home.toml", file);
+    let (_server, _house) =
+        (site.server(&[]).await, Process::spawn(&mut site.cli_command(&["run", "home.toml", "--simulate"])));
+    until("the house to answer", async || site.cli(&["home"]).await, |it| it.code == Some(0)).await;
+    for sentence in ["fan on", "fan off"] {
+        say(&site, sentence).await.expect(0, &[]);
+    }
+    let _waiting = Process::spawn(&mut site.cli_command(&["say", "fan on"]));
+    status(&site, |it| it["acts"].as_array().unwrap().len() == 3).await;
+    say(&site, "fan off").await.expect(0, &[]);
+    status(&site, |it| it["acts"][0]["status"] == "success" && it["acts"][1]["status"] == "cancelled").await;
+}
+
+#[tokio::test]
 async fn a_dry_run_needs_no_broker() {
     let (site, endpoint) =
         (crate::site().await, Endpoint::start(|_| requesting(&[("office-fan", json!({"state": "on"}))])));

@@ -113,7 +113,8 @@ impl House {
             };
         runs.retain(|run| now.duration_since(*run).unsigned_abs() < function.rate.per);
         runs.push(now);
-        let counted = Some(change(&ledger, &runs));
+        let is_safe = function.is_made_safe_by(&act.request);
+        let counted = (!is_safe).then(|| change(&ledger, &runs));
         let agent = match (function.builtin, &self.agent) {
             (None, Some(agent)) => agent,
             (None, None) => return self.record(act.end(Status::DryRun, ""), counted).await,
@@ -125,6 +126,14 @@ impl House {
                 return self.record(act, counted).await;
             }
         };
+        if is_safe {
+            // A pulse, or an "on" that waits out a rest, would hold the device and have the last word.
+            let is_in_the_way =
+                |it: &Act| it.status == Status::Running && self.home.conflict(&it.request, &act.request);
+            for mission in self.list::<Act>(ACTS).await?.into_iter().filter(is_in_the_way).filter_map(|it| it.mission) {
+                let _ = agent.cancel(&mission.to_string()).await;
+            }
+        }
         let (mission, task) = (Uuid::new_v4(), self.task(&act.request));
         // Counted and recorded before it is delegated, so that a crash cannot hide a run from the rate.
         let act = self.record(Act { mission: Some(mission), ..act.end(Status::Running, "") }, counted).await?;

@@ -141,7 +141,7 @@ impl Sitting<'_> {
                 let Ok(opinion) = self.hear(Some(entity), part, model).await else { continue };
                 agreed &= opinion.agrees;
                 for request in opinion.wishes.into_iter().map(|wish| wish.request) {
-                    agreed &= !wanted.iter().any(|other| self.conflict(other, &request));
+                    agreed &= !wanted.iter().any(|other| self.house.home.conflict(other, &request));
                     if self.requests.iter().all(|(_, known)| *known != request) {
                         self.requests.push((entity.name.clone(), request.clone()));
                     }
@@ -152,11 +152,6 @@ impl Sitting<'_> {
                 return;
             }
         }
-    }
-
-    /// Whether the two ask different things of one device.
-    fn conflict(&self, one: &Request, other: &Request) -> bool {
-        one.function == other.function && one != other && self.house.home.devices().any(|it| it.name == one.function)
     }
 
     /// One turn, of an entity or else of the House.
@@ -212,14 +207,10 @@ impl Sitting<'_> {
 
     async fn carry_out(mut self, decision: Option<&Opinion>) -> Result<Record, String> {
         let (house, id) = (self.house, self.record.id.clone());
-        let (mut adopted, mut dropped) = (Vec::<Request>::new(), Vec::new());
-        for request in decision.iter().flat_map(|it| &it.wishes).map(|wish| wish.request.clone()) {
-            if adopted.iter().any(|earlier| self.conflict(earlier, &request) && house.home.admit(earlier).is_ok()) {
-                dropped.push((HOUSE.to_owned(), request, "the House had already decided on this device"));
-            } else if !adopted.contains(&request) {
-                adopted.push(request);
-            }
-        }
+        let (adopted, late) =
+            house.home.adopt(decision.iter().flat_map(|it| &it.wishes).map(|wish| wish.request.clone()));
+        let late = late.into_iter().map(|it| (HOUSE.to_owned(), it, "the House had already decided on this device"));
+        let mut dropped = Vec::from_iter(late);
         let why = if decision.is_some() { "the House did not adopt it" } else { "the House did not decide" };
         let others = self.requests.iter().filter(|(_, request)| !adopted.contains(request));
         dropped.extend(others.map(|(entity, request)| (entity.clone(), request.clone(), why)));

@@ -5,7 +5,7 @@ use crate::settings::FunctionEntry;
 use agent_tk::tst::internal::{nearest, time};
 use agent_tk::{Action, Parameter};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use std::time::Duration;
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -65,6 +65,8 @@ pub(crate) struct Function {
     /// The policy in quiet hours, if that is stricter.
     pub quiet: Policy,
     pub rate: Rate,
+    /// The parameters of the one request that no approval, rate or quiet hour holds up.
+    pub safe: Option<Map<String, Value>>,
     /// How long a request waits for its approval.
     pub expires: Duration,
     /// The only parameters that it takes, within the limits of both the device and the home.
@@ -86,6 +88,7 @@ impl Function {
             policy: Policy::Forbidden,
             quiet: Policy::Ask,
             rate: Rate { times: 60, per: HOUR },
+            safe: None,
             expires: HOUR / 4,
             parameters: action.parameters.clone(),
             native: action.parameters.clone(),
@@ -131,7 +134,9 @@ impl Function {
             self.kind =
                 Kind::named(&kind).ok_or_else(|| format!("unknown kind `{kind}`; the known ones are {}", known()))?;
         }
-        entry.parameters.into_iter().try_for_each(|limit| self.narrow(limit))
+        entry.parameters.into_iter().try_for_each(|limit| self.narrow(limit))?;
+        self.safe = entry.safe;
+        self.safe.iter().try_for_each(|safe| self.takes(safe)).map_err(|cause| format!("`safe`: {cause}"))
     }
 
     fn narrow(&mut self, limit: Parameter) -> Result<(), String> {

@@ -37,24 +37,54 @@ pub(crate) enum Verdict {
     Refuse(String),
 }
 
+impl Function {
+    pub fn takes(&self, params: &Map<String, Value>) -> Result<(), String> {
+        if let Some(odd) = params.keys().find(|key| self.parameters.iter().all(|it| it.name != **key)) {
+            return Err(format!("it has no parameter {odd:.40?}"));
+        }
+        self.parameters.iter().try_for_each(|it| within(it, params.get(&it.name)))
+    }
+
+    pub fn is_made_safe_by(&self, request: &Request) -> bool {
+        let is_asked = |(name, value): (&String, &Value)| {
+            request.params.get(name).is_some_and(|it| it == value || (it.is_number() && it.as_f64() == value.as_f64()))
+        };
+        self.safe.as_ref().is_some_and(|safe| safe.len() == request.params.len() && safe.iter().all(is_asked))
+    }
+}
+
 impl Home {
     /// The limits that do not depend on the time.
     pub(crate) fn admit(&self, request: &Request) -> Result<&Function, String> {
         let function = self.function(&request.function).ok_or("there is no such function")?;
         if function.policy == Policy::Forbidden {
             return Err("it is forbidden".into());
-        } else if let Some(odd) =
-            request.params.keys().find(|key| function.parameters.iter().all(|it| it.name != **key))
-        {
-            return Err(format!("it has no parameter {odd:.40?}"));
         }
-        function.parameters.iter().try_for_each(|it| within(it, request.params.get(&it.name)))?;
-        Ok(function)
+        function.takes(&request.params).map(|()| function)
+    }
+
+    /// Splits what a model requests into what is to run, each once, and what an earlier request for that device rules out.
+    pub(crate) fn adopt(&self, requests: impl IntoIterator<Item = Request>) -> (Vec<Request>, Vec<Request>) {
+        let (mut adopted, mut dropped) = (Vec::<Request>::new(), Vec::new());
+        for request in requests {
+            if adopted.iter().any(|earlier| self.conflict(earlier, &request) && self.admit(earlier).is_ok()) {
+                dropped.push(request);
+            } else if !adopted.contains(&request) {
+                adopted.push(request);
+            }
+        }
+        (adopted, dropped)
+    }
+
+    /// Whether two requests want different things of one device.
+    pub(crate) fn conflict(&self, one: &Request, other: &Request) -> bool {
+        one.function == other.function && one != other && self.devices().any(|it| it.name == one.function)
     }
 
     /// `runs` are the function's earlier runs. An approval answers the question, and lifts no limit.
     pub(crate) fn judge(&self, request: &Request, now: Timestamp, runs: &[Timestamp], approved: bool) -> Verdict {
         let function = match self.admit(request) {
+            Ok(function) if function.is_made_safe_by(request) => return Verdict::Run,
             Ok(_) if now < CLOCK_IS_SET => {
                 return Verdict::Refuse("this machine's clock has not been set, so no limit can be checked".into());
             }

@@ -68,6 +68,8 @@ pub(crate) struct FunctionEntry {
     #[serde(default)]
     #[cfg_attr(feature = "schema", schemars(with = "Vec<ParameterEntry>"))]
     pub parameters: Vec<Parameter>,
+    /// The parameters that make it safe, such as { state = "off" }. No approval, rate or quiet hour holds them up.
+    pub safe: Option<serde_json::Map<String, serde_json::Value>>,
     /// For the models.
     pub description: Option<String>,
     /// Such as "light" or "lock", if its name does not say.

@@ -70,8 +70,8 @@ impl House {
         }
         turn.room = turn.room.map(|room| names.room(&room));
         let mut sentence = text.to_owned();
-        if intent.is_none()
-            && let Some(Question { sentence: earlier, devices }) = self.open_question(&turn).await?
+        // An answer comes first: "the office light one" is no brightness.
+        if let Some(Question { sentence: earlier, devices }) = self.open_question(&turn).await?
             && names.choose(text, &devices)
         {
             (intent, sentence) = (names.lexicon.parse(&earlier), earlier);
@@ -250,7 +250,8 @@ impl House {
             }
             Ok(opinion) => {
                 turn.intent = Some("Model".into());
-                self.perform_all(turn, opinion.wishes.into_iter().map(|wish| wish.request).collect(), "model").await?;
+                let (adopted, _) = self.home.adopt(opinion.wishes.into_iter().map(|wish| wish.request));
+                self.perform_all(turn, adopted, "model").await?;
             }
         }
         Ok(())

@@ -116,7 +116,9 @@ impl<'a> Names<'a> {
     pub fn matching(&self, target: &Target) -> Vec<&'a Function> {
         let fits = |device: &&Function| match target.kind {
             Some(kind) => {
-                kind.domain == device.kind.domain && kind.class.is_none_or(|it| Some(it) == device.kind.class)
+                // A thermostat may do either, but a heater is no air conditioner.
+                let is_any = kind.class.is_none() || (kind.domain == "climate" && device.kind.class.is_none());
+                kind.domain == device.kind.domain && (is_any || kind.class == device.kind.class)
             }
             None => target.things.iter().any(|(name, _)| *name == device.name),
         };

@@ -25,6 +25,10 @@ pub(super) fn parse(mut words: &[Word], lexicon: &Lexicon, question_mark: bool) 
     let mut tags = Vec::new();
     // In "what is the thermostat set to", "set" is no command.
     words = before(words, "set to|set at").filter(|_| starts(words, "what").is_some()).unwrap_or(words);
+    // "In a min" is a time, and not the minimum.
+    if (0..words.len()).any(|at| starts(&words[at..], "a min").is_some()) {
+        return None;
+    }
     while !words.is_empty() {
         let (tag, rest) = lexicon.tag(words, tags.is_empty())?;
         tags.push(tag);
@@ -34,7 +38,7 @@ pub(super) fn parse(mut words: &[Word], lexicon: &Lexicon, question_mark: bool) 
     let (mut target, parts) = gather(&tags, lexicon)?;
     let has = |tag: Tag| tags.contains(&tag);
     let has_verb = has(Tag::Set) || has(Tag::LightUp) || matches!(tags.first(), Some(Tag::Command(..) | Tag::Shift(_)));
-    if has(Tag::Ask) || has(Tag::Who) || (question_mark && !has_verb) {
+    if has(Tag::Ask) || has(Tag::Who) || ((question_mark || has(Tag::Status)) && !has_verb) {
         return if has_verb { None } else { question(target, parts, has(Tag::Who)) };
     }
     // "At" belongs to a value only with a unit: "dim the lights at 10" is about the clock.

@@ -151,7 +151,7 @@ impl Slots {
         self.put("name", target.things.first().map(|(name, _)| name.as_str()));
         self.put("area", target.area.as_deref());
         self.put("floor", target.floor.as_deref());
-        self.put("device_class", target.kind.and_then(|kind| kind.class));
+        self.put("device_class", target.kind.filter(|kind| kind.domain == "cover").and_then(|kind| kind.class));
     }
 
     fn length(&mut self, prefix: &str, length: Length) {

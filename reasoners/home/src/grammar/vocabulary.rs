@@ -39,6 +39,8 @@ pub(super) enum Tag {
     Shift(bool),
     State(&'static str, bool),
     Ask,
+    /// It makes a question of a sentence with no verb, as a question mark does.
+    Status,
     Who,
     All,
     Here,
@@ -50,11 +52,13 @@ pub(super) enum Tag {
 }
 
 /// Singular, plural, domain and class.
-const KINDS: [(&str, &str, &str, Option<&str>); 21] = [
+const KINDS: [(&str, &str, &str, Option<&str>); 23] = [
     ("light|lamp|bulb", "lights|lamps|bulbs|lighting", "light", None),
     ("fan", "fans", "fan", None),
     ("switch|plug|socket|outlet", "switches|plugs|sockets|outlets", "switch", None),
-    ("thermostat|heating|heater|ac|air conditioner|air conditioning", "thermostats|heaters", "climate", None),
+    ("thermostat", "thermostats", "climate", None),
+    ("heater|heating", "heaters", "climate", Some("heater")),
+    ("air conditioner|air conditioning|ac", "air conditioners", "climate", Some("cooler")),
     ("lock|door lock", "locks|door locks", "lock", None),
     ("valve|tap", "valves|taps", "valve", None),
     ("cover", "covers", "cover", None),
@@ -104,7 +108,7 @@ const STATES: [(&str, &str, bool); 9] = [
     ("at work", "work", false),
 ];
 
-const PARTS: [(&str, Tag); 30] = [
+const PARTS: [(&str, Tag); 31] = [
     ("on|back on", Tag::Particle(true)),
     ("off|back off|out", Tag::Particle(false)),
     ("activate|enable|start|run|change to|transition to|switch to", Tag::Command(Verb::Switch, true)),
@@ -128,7 +132,8 @@ const PARTS: [(&str, Tag); 30] = [
     ("the", Tag::The),
     ("my|our|in|of|for|inside|across|throughout|whole|entire|again", Tag::Filler),
     ("it|current|currently|still|turned|switched", Tag::Filler),
-    ("state|status|value|reading|level|setting", Tag::Filler),
+    ("state|status", Tag::Status),
+    ("value|reading|level|setting", Tag::Filler),
     ("percent|per cent", Tag::Unit("%")),
     ("degrees|degree|degrees c|degrees celsius|celsius", Tag::Unit("°")),
     ("kelvin|k|degrees kelvin", Tag::Unit("K")),

@@ -130,8 +130,7 @@ impl House {
         let mut series = Series { reading, samples: Vec::new(), hours: Vec::new(), days: Vec::new() };
         if chain == Chain::FiveMinutes {
             let samples = self.knowledge.history(&key).await?.into_iter();
-            let number = |value: &Value| value.as_f64().or(value.as_bool().map(f64::from));
-            series.samples = samples.filter_map(|it| Some((it.at as i64, number(&it.value)?))).collect();
+            series.samples = samples.filter_map(|it| Some((it.at as i64, series::as_number(&it.value)?))).collect();
         }
         if !matches!(chain, Chain::Weekly | Chain::Monthly) {
             series.hours = self.knowledge.summaries(&key, Period::Hour).await?;
@@ -188,8 +187,10 @@ impl House {
         };
         findings.retain(|new| {
             !known.iter().any(|old| {
-                // A crossed limit is news even just after an anomaly.
-                let is_alike = rest(old.kind) == rest(new.kind) && (new.kind != Sign::Limit || old.kind == Sign::Limit);
+                // A crossed limit is news even just after an anomaly, or after a lesser limit.
+                let is_further = if new.rising { new.bound > old.bound } else { new.bound < old.bound };
+                let is_known = new.kind != Sign::Limit || (old.kind == Sign::Limit && !is_further);
+                let is_alike = rest(old.kind) == rest(new.kind) && is_known;
                 let is_same = (&old.sensor, &old.quantity, old.rising) == (&new.sensor, &new.quantity, new.rising);
                 is_alike && is_same && new.at.duration_since(old.at).as_secs().abs() < rest(new.kind)
             })

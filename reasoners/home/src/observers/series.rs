@@ -13,6 +13,11 @@ use std::collections::BTreeMap;
 const LOOK_BACK: i64 = 28;
 const LEAST_DAYS: usize = 7;
 
+/// True is 1, and false is 0.
+pub(super) fn as_number(value: &serde_json::Value) -> Option<f64> {
+    value.as_f64().or(value.as_bool().map(f64::from))
+}
+
 pub(super) struct Series {
     pub reading: Reading,
     /// Times and values.
@@ -47,6 +52,9 @@ pub(crate) struct Finding {
     pub room: Option<String>,
     pub value: f64,
     pub rising: bool,
+    /// The furthest watch that a `Limit` has crossed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bound: Option<f64>,
     pub text: String,
 }
 
@@ -92,7 +100,18 @@ impl Series {
         }?;
         let Reading { sensor, quantity, room, .. } = self.reading.clone();
         let text = format!("{sensor} {quantity} {text}");
-        Some(Finding { at: moment.now.timestamp(), kind, sensor, quantity, room, value: round(value), rising, text })
+        let bound = self.crossed(value, watches).filter(|_| kind == Sign::Limit).map(|(bound, _)| bound);
+        Some(Finding {
+            at: moment.now.timestamp(),
+            kind,
+            sensor,
+            quantity,
+            room,
+            value: round(value),
+            rising,
+            bound,
+            text,
+        })
     }
 
     fn sampled(&self, after: i64, until: i64) -> Vec<f64> {
@@ -134,16 +153,22 @@ impl Series {
     }
 
     fn limit(&self, watches: &[Watch]) -> Seen {
-        let (reading, value) = (&self.reading, self.reading.value.as_f64()?);
+        let value = as_number(&self.reading.value)?;
+        let (bound, rising) = self.crossed(value, watches)?;
+        let word = if rising { "above" } else { "below" };
+        Some((Sign::Limit, value, rising, format!("is {}, {word} {}", self.shown(value), self.shown(bound))))
+    }
+
+    /// The furthest bound that `value` has crossed, and whether it is above that.
+    fn crossed(&self, value: f64, watches: &[Watch]) -> Option<(f64, bool)> {
+        let reading = &self.reading;
         let applies = |it: &&Watch| {
             it.quantity.eq_ignore_ascii_case(&reading.quantity)
                 && it.sensor.as_ref().is_none_or(|it| reading.answers_to(it))
         };
-        let (bound, rising, word) = watches.iter().filter(applies).find_map(|watch| {
-            let above = watch.above.filter(|bound| value > *bound).map(|bound| (bound, true, "above"));
-            above.or(watch.below.filter(|bound| value < *bound).map(|bound| (bound, false, "below")))
-        })?;
-        Some((Sign::Limit, value, rising, format!("is {}, {word} {}", self.shown(value), self.shown(bound))))
+        let above = watches.iter().filter(applies).filter_map(|it| it.above).filter(|it| value > *it).reduce(f64::max);
+        let below = watches.iter().filter(applies).filter_map(|it| it.below).filter(|it| value < *it).reduce(f64::min);
+        above.map(|bound| (bound, true)).or(below.map(|bound| (bound, false)))
     }
 
     /// The median of five minutes, so that one bad sample among several is no event.

@@ -50,6 +50,8 @@ async fn an_ambiguous_name_gets_a_question_back() {
     assert_eq!(leaf(&bench.say("the kitchen one").await), ("kitchen-light", &json!({"state": "on"})));
     assert_eq!(bench.say("the office one").await["intent"], Value::Null);
     bench.say("lights off").await;
+    assert_eq!(leaf(&bench.say("the office light one").await), ("office-light", &json!({"level": 0})));
+    bench.say("lights off").await;
     assert_eq!(items(&bench.say("both").await["acts"]).len(), 2);
     bench.say("lights off").await;
     assert_eq!(bench.at(NOON + HOUR).say("kitchen").await["intent"], Value::Null);
@@ -119,7 +121,8 @@ async fn timers_reminders_and_later_commands_wait_in_the_scheduler() {
 #[tokio::test]
 async fn a_model_takes_only_what_the_grammar_cannot_and_its_claims_are_not_repeated() {
     let endpoint = Endpoint::start(|_| {
-        requesting(&[("office-fan", json!({"state": "on"})), ("front-door", json!({"state": "off"}))])
+        let fan = |state| ("office-fan", json!({"state": state}));
+        requesting(&[fan("on"), fan("on"), fan("off"), ("front-door", json!({"state": "off"}))])
     });
     let bench = Bench::new(&example(&model(&endpoint.url, "")));
     bench.say("turn on the kitchen light").await;
@@ -172,4 +175,13 @@ async fn records_of_a_newer_format_are_refused_untouched() {
         assert!(reply["message"].as_str().unwrap().contains("format 2"), "{reply}");
     }
     assert_eq!(bench.knowledge.query(&Default::default()).await.unwrap(), before);
+}
+
+#[tokio::test]
+async fn a_heater_is_no_air_conditioner() {
+    let file = "[[agent]]\nname = 'a'\ngpio = [{action = 'den-heater', pin = 4}]\n\
+                home.function = [{action = 'den-heater', policy = 'automatic'}]";
+    let bench = Bench::new(file);
+    assert_eq!(bench.say("turn on the air conditioning").await["reply"], "I know no air conditioner.");
+    assert_eq!(leaf(&bench.say("turn on the heating").await).0, "den-heater");
 }

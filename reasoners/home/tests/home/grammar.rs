@@ -37,6 +37,8 @@ fn commands_and_questions() {
         how cold is it on the top floor | ClimateGetTemperature floor=top floor
         is the back door locked | GetState name=back door state=locked
         are any lights on on the top floor | GetState floor=top floor state=on
+        garage door open status | GetState device_class=garage state=open
+        turn on Ada's lamp in a min | StartTimer conversation_command=turn on Ada's lamp minutes=1
         den lights on? | GetState area=den state=on
         the den lights are off | GetState area=den state=off
         start a tea timer for three and a half minutes | StartTimer minutes=3 name=tea seconds=30

@@ -35,6 +35,9 @@ async fn quiet_hours_follow_the_homes_clock() {
     }
     assert_eq!(fate(bench.at(NOON + 16 * HOUR), "kitchen light on").await, "dry_run");
     assert_eq!(fate(&bench, "open the garden tap").await, "refused it is forbidden in quiet hours");
+    assert_eq!(fate(&bench, "close the garden tap").await, "dry_run");
+    let misspelt = crate::read(&example("").replace("safe = { state", "safe = { stat"));
+    assert!(misspelt.is_err_and(|cause| cause.contains("`safe`: it has no parameter")));
 }
 
 #[tokio::test]
@@ -103,6 +106,7 @@ fn is_allowed(act: &Value, hour: i64) -> bool {
             "thermostat" => within("temperature", 16.0, 28.0),
             "office-light" => within("level", 0.0, 1.0) && (7..22).contains(&hour),
             "office-fan" => params.get("state").is_some_and(|it| it == "on" || it == "off"),
+            "garden-tap" => params.get("state").is_some_and(|it| it == "off"),
             _ => false,
         }
 }

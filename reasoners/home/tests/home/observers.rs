@@ -123,3 +123,15 @@ async fn an_insight_leads_to_an_experiment_that_code_judges() {
     let unknown = json!({"call": "experiment", "text": "x", "sensor": "attic", "quantity": "co2", "days": 3});
     assert_eq!(bench.call(unknown).await["act"]["reason"], "there is no reading `attic co2`");
 }
+
+#[tokio::test]
+async fn a_further_watch_is_news_and_true_is_one() {
+    let watch = |quantity, above| format!("[[agent.home.watch]]\nquantity = '{quantity}'\nabove = {above}\n");
+    let bench = Bench::new(&example(&(watch("temperature", 45) + &watch("smoke", 0))));
+    for (minute, level, news) in [(0, 30, 1), (5, 40, 0), (10, 50, 1), (15, 51, 0), (20, 30, 0)] {
+        bench.at(NOON + minute * 60).measure("office", "temperature", level, "°C").await;
+        assert_eq!(items(&bench.observe("five-minutes").await["findings"]).len(), news, "{level}");
+    }
+    bench.measure("office", "smoke", true, "").await;
+    assert_eq!(column(&bench.observe("five-minutes").await["findings"], "quantity"), ["smoke"]);
+}
