@@ -235,7 +235,7 @@ impl Node {
                 self.next_beat = self.next_beat.min(at + BEAT_GAP);
             }
         }
-        if self.closing && self.contractor.as_ref().is_none_or(|contractor| contractor.queue.is_still()) {
+        if self.closing && self.contractor.as_ref().is_none_or(|contractor| contractor.queue.is_still(now)) {
             self.done = true;
             self.batch.act(Effect::Send(self.will()));
             self.batch.act(Effect::Exit(Ok(())));

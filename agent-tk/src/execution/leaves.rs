@@ -14,6 +14,8 @@ use std::time::Duration;
 
 /// How long a leaf that no adapter runs may take to stop.
 const BUILT_IN_STOP_LIMIT: Duration = Duration::from_secs(30);
+/// The longest rest in a clean-up that a shutdown waits out. After a longer one it goes on at the next start.
+const REST_LIMIT: Duration = Duration::from_secs(30);
 
 /// What the lots of one agent share while they advance.
 pub(super) struct Bench<'a> {
@@ -79,14 +81,15 @@ impl Lot {
     }
 
     /// Whether an agent that shuts down has to wait for this lot. A part that its team has goes on without it.
-    pub(super) fn delays_shutdown(&self) -> bool {
+    pub(super) fn delays_shutdown(&self, now: Duration) -> bool {
         let acts = |(node, leaf): (&NodeId, &Active)| {
             let is_here = leaf.live && (leaf.stop || !self.passed_down.contains(node));
             matches!(leaf.stage, Stage::Acting(_)) && (is_here || self.is_halted())
         };
         // A clean-up may rest between two attempts.
-        let rests = self.is_halted() && !self.unconfirmed && self.run.as_ref().and_then(Run::next_timer).is_some();
-        rests || self.leaves.iter().any(acts)
+        let wakes_soon =
+            self.run.as_ref().and_then(Run::next_timer).is_some_and(|due| due <= self.age.at(now) + REST_LIMIT);
+        (self.is_halted() && !self.unconfirmed && wakes_soon) || self.leaves.iter().any(acts)
     }
 
     fn is_dormant(&self, bench: &Bench<'_>) -> bool {

@@ -145,8 +145,8 @@ impl Queue {
     }
 
     /// Whether no leaf is acting and no clean-up is to come.
-    pub fn is_still(&self) -> bool {
-        !self.active.iter().any(|(_, id)| self.lots[id].delays_shutdown())
+    pub fn is_still(&self, now: Duration) -> bool {
+        !self.active.iter().any(|(_, id)| self.lots[id].delays_shutdown(now))
     }
 
     /// Moves every lot on as far as it can go.

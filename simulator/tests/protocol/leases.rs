@@ -213,14 +213,16 @@ fn an_orderly_shutdown_runs_the_clean_up_and_hands_work_back_at_once() {
 
 #[test]
 fn an_orderly_shutdown_waits_for_a_clean_up_that_rests_or_needs_anothers_resource() {
-    let retried = json!({"name": "retry", "params": {"attempts": 2, "delay": 2},
-        "children": [{"name": "again", "label": "tidy", "params": {"seconds": 0.1, "fail": true}}]});
+    let retried = |delay: u32| {
+        json!({"name": "retry", "params": {"attempts": 2, "delay": delay},
+        "children": [{"name": "again", "label": "tidy", "params": {"seconds": 0.1, "fail": true}}]})
+    };
     let tidy = json!({"name": "again", "label": "tidy", "params": {"seconds": 0.1}});
-    for (clean_up, runs) in [(retried, 2), (tidy, 1)] {
+    for (clean_up, runs) in [(retried(2), 2), (retried(3600), 1), (tidy, 1)] {
         let mut site = Site::new(&workers(&["a"]));
         let work = json!({"name": "seq", "children": [
             {"name": "set-fact", "params": {"subject": "tank", "value": 0}},
-            {"name": "wait-for", "params": {"subject": "tank", "equals": 1, "timeout": 600, "seconds": 600}},
+            {"name": "wait-for", "params": {"subject": "tank", "equals": 1, "timeout": 600}},
         ]});
         site.delegate(json!({"name": "finally", "children": [work, clean_up]}));
         site.pass(1.0);
