@@ -121,6 +121,33 @@ async fn a_pulse_that_ends_while_the_devices_broker_is_away_is_ended_when_it_is_
     }
 }
 
+#[tokio::test]
+async fn a_pulse_of_a_device_that_reports_nothing_is_ended_when_it_is_back() {
+    let site = crate::site().await;
+    let _server = site.server(&[]).await;
+    let mut peer = Peer::on(&site, &["gate/set"]).await;
+    peer.say("gate/alive", "online", true);
+    let gate = "action = 'gate'\nkind = 'mqtt'\ntopic = 'gate/set'\npayload = '{state}'\navailability = ['gate/alive']";
+    let _fleet = hall(&site, &format!("[[agent.device]]\n{gate}\ntimeout = 0.2")).await;
+    let pulse = json!({"name": "gate", "params": {"state": "on", "duration": "1h"}});
+    let id = until(
+        "an award",
+        async || site.call("delegate", json!({"task_description": pulse})).await,
+        |it| it["success"] == true,
+    )
+    .await["id"]
+        .clone();
+    assert_eq!(peer.hears("gate/set").await, "ON");
+    peer.say("gate/alive", "offline", true);
+    let trial = async || site.call("delegate", json!({"task_description": pulse, "dry_run": true})).await;
+    until("its absence", trial, |reply| reply["declines"].to_string().contains("offline")).await;
+    site.call("cancel", json!({"id": id})).await;
+    until("its end", async || site.ask("status", json!({"id": id})).await, |record| record["ended"] == true).await;
+    peer.sync().await;
+    peer.say("gate/alive", "online", true);
+    assert_eq!(peer.hears("gate/set").await, "OFF");
+}
+
 async fn an_old_or_other_state_is_no_confirmation(site: Site) {
     let _server = site.server(&[]).await;
     let mut peer = Peer::on(&site, &["z/lamp/set"]).await;

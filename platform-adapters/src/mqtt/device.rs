@@ -101,7 +101,9 @@ impl Device {
             });
             sent.map_err(|cause| cause.to_string())?;
             match before.filter(|(before, _)| self.endpoint.reports_only_changes() && agrees(wanted, before)) {
-                _ if self.endpoint.state_topics().is_empty() => return Ok(()),
+                _ if self.endpoint.state_topics().is_empty() => {
+                    return status.borrow().offline.clone().map_or(Ok(()), Err);
+                }
                 Some((_, false)) => return Ok(()),
                 Some((_, true)) => last = Some("only a retained message, of unknown age, says that it is so".into()),
                 None => {}
