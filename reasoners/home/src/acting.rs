@@ -87,7 +87,11 @@ impl House {
 
     /// The task for a request of a device. It names the agent, so that no other's action of that name is taken.
     pub(crate) fn task(&self, request: &Request) -> Value {
-        let common = json!({"execunit": format!("/{}", self.name), "latest": FRESH.as_secs()});
+        let mut common = json!({"execunit": format!("/{}", self.name)});
+        // A device is better made safe late than never.
+        if !self.home.function(&request.function).is_some_and(|it| it.is_made_safe_by(request)) {
+            common["latest"] = FRESH.as_secs().into();
+        }
         json!({"name": request.function, "params": request.params, "common_params": common})
     }
 

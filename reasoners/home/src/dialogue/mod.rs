@@ -250,8 +250,14 @@ impl House {
             }
             Ok(opinion) => {
                 turn.intent = Some("Model".into());
-                let (adopted, _) = self.home.adopt(opinion.wishes.into_iter().map(|wish| wish.request));
+                let (adopted, dropped) = self.home.adopt(opinion.wishes.into_iter().map(|wish| wish.request));
                 self.perform_all(turn, adopted, "model").await?;
+                let _alone = self.turn.lock().await;
+                for request in dropped {
+                    let why = "the model had already asked something else of this device";
+                    turn.acts
+                        .push(self.record(self.act(request, "model", None).end(Status::Overruled, why), None).await?);
+                }
             }
         }
         Ok(())

@@ -130,6 +130,7 @@ async fn a_model_takes_only_what_the_grammar_cannot_and_its_claims_are_not_repea
     let turn = bench.say("it is stuffy in here").await;
     assert_eq!(turn["reply"], "I would turn on the office fan. I will not unlock the front door: it is forbidden.");
     assert_eq!(leaf(&turn).0, "office-fan");
+    assert_eq!(column(&turn["acts"], "status"), ["dry_run", "refused", "overruled"]);
 }
 
 #[tokio::test]

@@ -36,6 +36,8 @@ async fn quiet_hours_follow_the_homes_clock() {
     assert_eq!(fate(bench.at(NOON + 16 * HOUR), "kitchen light on").await, "dry_run");
     assert_eq!(fate(&bench, "open the garden tap").await, "refused it is forbidden in quiet hours");
     assert_eq!(fate(&bench, "close the garden tap").await, "dry_run");
+    let latest = async |text| bench.say(text).await["task"]["common_params"]["latest"].as_u64();
+    assert_eq!((latest("kitchen light off").await, latest("close the garden tap").await), (Some(300), None));
     let misspelt = crate::read(&example("").replace("safe = { state", "safe = { stat"));
     assert!(misspelt.is_err_and(|cause| cause.contains("`safe`: it has no parameter")));
 }
