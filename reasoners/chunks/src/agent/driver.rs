@@ -18,13 +18,14 @@ const RESTLESS: u64 = 100_000;
 const TICK: Duration = Duration::from_millis(250);
 
 type Outcome = Result<(), String>;
+/// How a task ended, and the jobs of it that are still being stopped.
+type End = (Outcome, Vec<Stopper>);
 
 pub(super) enum Order {
     Push(Chunk, oneshot::Sender<Result<(), Problem>>),
     /// The answer is the task, and where its outcome will come.
-    Start(Chunk, oneshot::Sender<Result<(TaskId, oneshot::Receiver<Outcome>), Problem>>),
-    /// The answer is the jobs that are being stopped.
-    Cancel(TaskId, oneshot::Sender<Vec<Stopper>>),
+    Start(Chunk, oneshot::Sender<Result<(TaskId, oneshot::Receiver<End>), Problem>>),
+    Cancel(TaskId),
     Stop(oneshot::Sender<()>),
 }
 
@@ -38,7 +39,7 @@ pub(super) struct Driver<'a> {
     strengths: Option<Strengths>,
     swarm: Swarm,
     /// The tasks that leaves are waiting for.
-    leaves: BTreeMap<TaskId, oneshot::Sender<Outcome>>,
+    leaves: BTreeMap<TaskId, oneshot::Sender<End>>,
     /// Since it last rested.
     firings: u64,
 }
@@ -95,7 +96,7 @@ impl<'a> Driver<'a> {
         while start.elapsed() < TURN.0 {
             let fired = self.engine.step();
             // An effect can queue a chunk, as an action that is refused does.
-            let (acted, _) = self.act().await;
+            let acted = self.act().await;
             if !fired && !acted {
                 self.firings = 0;
                 return false;
@@ -117,17 +118,17 @@ impl<'a> Driver<'a> {
                 let task = self.engine.start(goal).inspect(|task| drop(self.leaves.insert(*task, ended)));
                 let _ = answer.send(task.map(|task| (task, outcome)));
             }
-            Order::Cancel(task, answer) => {
+            Order::Cancel(task) => {
                 self.engine.cancel(task);
-                let _ = answer.send(self.act().await.1);
+                self.act().await;
             }
             Order::Stop(answer) => return Some(answer),
         }
         None
     }
 
-    /// Carries out the engine's effects. Returns whether there were any, and the jobs that they stop.
-    async fn act(&mut self) -> (bool, Vec<Stopper>) {
+    /// Carries out the engine's effects, and returns whether there were any.
+    async fn act(&mut self) -> bool {
         let (mut acted, mut stopping) = (false, Vec::new());
         while let Some(effect) = self.engine.next_effect() {
             let mut done = Ok(());
@@ -136,14 +137,9 @@ impl<'a> Driver<'a> {
                 Effect::Delegate { task, agent, chunk } => self.jobs.delegate(task, agent, &chunk, &mut self.engine),
                 Effect::Cancel(task) => stopping.extend(self.jobs.stop(task)),
                 Effect::Ended { task, outcome } => {
-                    // A leaf that has timed out keeps its resources until its actions have stopped.
-                    let (leaf, stopping) = (self.leaves.remove(&task), stopping.clone());
-                    tokio::spawn(async move {
-                        for job in stopping {
-                            job.closed().await;
-                        }
-                        leaf.map(|leaf| leaf.send(outcome))
-                    });
+                    if let Some(leaf) = self.leaves.remove(&task) {
+                        let _ = leaf.send((outcome, stopping.clone()));
+                    }
                 }
                 Effect::Message { agent, chunk } => done = self.swarm.send(&agent, chunk),
                 Effect::Publish { topic, chunk } => done = self.swarm.publish(&topic, chunk),
@@ -156,7 +152,7 @@ impl<'a> Driver<'a> {
             self.report(done);
             acted = true;
         }
-        (acted, stopping)
+        acted
     }
 
     fn call(&mut self, call: Call) {

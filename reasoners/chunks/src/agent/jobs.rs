@@ -16,7 +16,8 @@ const MAX_JOBS: usize = 1024;
 const RETRIES_MS: [u64; 5] = [250, 500, 1000, 2000, 4000];
 /// A mission that has waited this long for those ahead of it is tried only once.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// How often a mission in doubt is looked at.
+/// How often a mission that waits for its busy contractor is looked at, and one in doubt.
+const PENDING_POLL: Duration = Duration::from_millis(250);
 const DOUBT_POLL: Duration = Duration::from_secs(1);
 
 /// Tells a job to stop, and is closed once the job has ended.
@@ -163,7 +164,11 @@ async fn see_through(
         let (accepted, id) = (agent.submit(delegation.clone().id(id)), id.to_string());
         place.take_if(|_| contractor.is_none());
         let answer = async {
-            let answer = accepted.await;
+            let mut answer = accepted.await;
+            while place.is_some() && answer.as_ref().is_ok_and(|record| record.state == MissionState::Pending) {
+                tokio::time::sleep(PENDING_POLL).await;
+                answer = agent.status(&id).await;
+            }
             if !answer.as_ref().is_ok_and(|record| !record.ended) {
                 return answer;
             }

@@ -181,14 +181,25 @@ impl Platform for Rules {
 
     async fn execute(&self, leaf: &Leaf, context: &Context) -> Result<(), Failure> {
         let goal = self.goal_of(leaf)?;
-        let (task, outcome) = ask(&self.orders, |answer| Order::Start(goal, answer)).await??;
-        match context.unless_stopped(outcome).await {
-            Ok(outcome) => Ok(outcome?.map_err(|why| if why.is_empty() { "a rule failed it".into() } else { why })?),
+        let (task, mut end) = ask(&self.orders, |answer| Order::Start(goal, answer)).await??;
+        let all_stopped = async |jobs: Vec<jobs::Stopper>| {
+            for job in jobs {
+                job.closed().await;
+            }
+        };
+        match context.unless_stopped(&mut end).await {
+            Ok(end) => {
+                // A leaf that has timed out keeps its resources until its actions have stopped, which those of a dead
+                // contractor never do.
+                let (outcome, jobs) = end?;
+                let offer = self.offers.iter().find(|offer| offer.name == leaf.name());
+                let _ = tokio::time::timeout(offer.map_or(Duration::ZERO, |it| it.stop_limit), all_stopped(jobs)).await;
+                Ok(outcome.map_err(|why| if why.is_empty() { "a rule failed it".into() } else { why })?)
+            }
             Err(stopped) => {
                 // The leaf has not stopped until all that the rules set going for it has.
-                for job in ask(&self.orders, |answer| Order::Cancel(task, answer)).await? {
-                    job.closed().await;
-                }
+                let _ = self.orders.send(Order::Cancel(task)).await;
+                all_stopped(end.await?.1).await;
                 Err(stopped)
             }
         }

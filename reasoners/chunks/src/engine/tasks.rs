@@ -198,15 +198,18 @@ impl Engine {
         let word = name.word().ok_or("`@task` takes one name")?;
         firing.action.term("@task").into_iter().for_each(|term| _ = term.bind(Some(&name), firing.bindings));
         let (mut chunk, on, priority) = (firing.make()?, firing.on()?, firing.priority()?);
+        let mut parent = firing.goal_task.and_then(|parent| self.tasks.open_id(parent));
         // A name that is given again starts afresh, unless somebody outside still knows the old task by it.
         if let Some(old) = self.tasks.open_id(&name) {
             if self.tasks.open.get(&old).is_some_and(|old| old.origin != Origin::Rule) {
                 return Err(format!("the task {} is still running", quote(word)));
             }
-            self.tasks.remove(old);
+            let grandparent = self.tasks.remove(old).and_then(|old| old.parent);
+            if parent == Some(old) {
+                parent = grandparent;
+            }
         }
         let origin = if on.is_some() { Origin::Delegated } else { Origin::Rule };
-        let parent = firing.goal_task.and_then(|parent| self.tasks.open_id(parent));
         parent.and_then(|parent| self.tasks.open.get_mut(&parent)).into_iter().for_each(|it| it.is_parent = true);
         let id = self.open(Task { name: word, origin, parent, is_parent: false, rules: [firing.rule].into() });
         if let Some(agent) = on {

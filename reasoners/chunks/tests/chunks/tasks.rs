@@ -129,3 +129,15 @@ fn a_timeout_or_a_cancel_stops_what_an_ended_subtask_left_going() {
         assert!(said[3].starts_with("Ended") && said[4..] == ["tidy {}"], "{said:?}");
     }
 }
+
+#[test]
+fn a_subtask_that_starts_itself_again_still_stops_with_its_parent() {
+    let rules = "job {} => first {@do task; @task sub}\nfirst {} => second {@do task; @task sub}
+                 second {} => ring {@do timer; min 9; max 9}\nring {} => x {@do ring}";
+    let mut engine = engine(rules, seeded(0));
+    let task = engine.start(Chunk::new("job")).unwrap();
+    while engine.step() {}
+    assert!(engine.next_timer().is_some());
+    engine.cancel(task);
+    assert_eq!(engine.next_timer(), None);
+}
