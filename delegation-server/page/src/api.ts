@@ -5,7 +5,7 @@ import type { Reply } from "./types";
 const TOKEN_KEY = "agent-tk-token";
 
 /** A reply whose own fields may be missing, as they are from a refusal. `lost` means that none came. */
-export type Answer<T> = Reply & Partial<T> & { lost?: true };
+export type Answer<T> = Reply & Partial<T> & { lost?: true; unavailable?: true };
 
 /** The token lasts as long as the tab. */
 export const token = {

@@ -183,8 +183,20 @@ test("an agent is drained, and its action is run from a form", async ({ page, si
   await button(page, "Put back in service").click();
   await expect(title(page)).toHaveText("garden Online");
   await page.getByLabel("litres").fill("2.5");
+  await page.route(
+    "**/api/delegate",
+    async (route) => {
+      await route.fetch();
+      await route.abort();
+    },
+    { times: 1 },
+  );
   await button(page, "Run").click();
+  await expect(page.getByText("The server did not answer.")).toBeVisible();
+  await button(page, "Run").dblclick({ delay: 100 });
+  await expect(page.getByText("garden has accepted water.")).toBeVisible();
   await expect.poll(() => site.lines("watered")).toEqual(['{"litres":2.5}']);
+  expect(await site.call("status", {})).toMatchObject({ total: 1 });
 });
 
 test("rooms show their devices and readings, with plots", async ({ page, site }) => {

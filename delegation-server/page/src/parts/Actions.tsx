@@ -1,10 +1,10 @@
 // Buttons for an agent's actions, made from their definitions. Each press is a mission like any other.
 
 import type { JSX } from "preact";
-import { call } from "../api";
 import { canControl } from "../fleet";
 import { words } from "../format";
-import type { Action, Agent, Mission, Parameter } from "../types";
+import type { Action, Agent, Parameter } from "../types";
+import { useSubmit } from "./delegation";
 import { tell } from "./Toasts";
 
 /** Vehicle leaves that need places, which the map gives. */
@@ -43,9 +43,15 @@ function typed(text: string, parameter?: Parameter): unknown {
   return isNumber ? Number(text) : text === "true" || text === "false" ? text === "true" : text;
 }
 
+/** An award is over before the second click of a double click, which would run the action again. */
+function ignoreSecondClick(event: MouseEvent): void {
+  if (event.detail > 1) event.preventDefault();
+}
+
 export function ActionButtons({ agent, action }: { agent: Agent; action: Action }): JSX.Element {
   const parameters = action.parameters ?? [];
   const choice = parameters.find(({ one_of }) => one_of && one_of.length <= MAX_BUTTONS);
+  const [busy, delegate] = useSubmit();
   const submit = async (event: SubmitEvent): Promise<void> => {
     event.preventDefault();
     const fields = [...new FormData(event.target as HTMLFormElement, event.submitter)].filter(
@@ -63,23 +69,30 @@ export function ActionButtons({ agent, action }: { agent: Agent; action: Action 
       params: Object.fromEntries(entries),
       common_params: { execunit: `/${agent.name}` },
     };
-    const reply = await call<Mission>("delegate", { task_description: task, wait: "accepted" });
+    const reply = await delegate(JSON.stringify(task));
     tell({
       text: reply.message || `${agent.name} has accepted ${action.name}.`,
       good: reply.success,
       mission: reply.id,
     });
   };
-  const disabled = !canControl() || !agent.online;
+  const disabled = busy || !canControl() || !agent.online;
   return (
     <form class="actions" aria-label={action.name} onSubmit={submit}>
       {parameters.map((parameter) => parameter !== choice && <Field key={parameter.name} parameter={parameter} />)}
       {choice?.one_of?.map((word) => (
-        <button type="submit" key={word} name={choice.name} value={word} disabled={disabled}>
+        <button
+          type="submit"
+          onClick={ignoreSecondClick}
+          key={word}
+          name={choice.name}
+          value={word}
+          disabled={disabled}
+        >
           {words(word)}
         </button>
       )) ?? (
-        <button type="submit" disabled={disabled}>
+        <button type="submit" onClick={ignoreSecondClick} disabled={disabled}>
           Run
         </button>
       )}

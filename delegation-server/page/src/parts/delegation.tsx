@@ -1,7 +1,7 @@
 // Previewing and delegating a task, for every view that makes one.
 
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { type Answer, call, freshId } from "../api";
 import { duration } from "../format";
 import type { Mission } from "../types";
@@ -16,27 +16,34 @@ export interface Delegation {
   delegate: () => Promise<string | undefined>;
 }
 
+/** Delegates a task. Until its fate is known it keeps its id, so that a second try cannot start a second mission. */
+export function useSubmit(): [boolean, (task: string) => Promise<Answer<Mission>>] {
+  const [busy, setBusy] = useState(false);
+  const open = useRef<{ task: string; id: string } | undefined>(undefined);
+  const submit = async (task: string): Promise<Answer<Mission>> => {
+    if (open.current?.task !== task) open.current = { task, id: freshId() };
+    setBusy(true);
+    const reply = await call<Mission>("delegate", { task_description: task, id: open.current.id });
+    setBusy(false);
+    if (!reply.lost && !reply.unavailable) open.current = undefined;
+    return reply;
+  };
+  return [busy, submit];
+}
+
 /** `task` is JSON or YAML text. */
 export function useDelegation(task: string): Delegation {
   const [result, setResult] = useState<{ task: string; plan: Answer<Mission> }>();
-  const [busy, setBusy] = useState(false);
-  // After a lost reply the id is used again, so that a second try cannot start a second mission.
-  const [id, latest] = [useRef(""), useRef(0)];
-  useEffect(() => {
-    id.current = "";
-  }, [task]);
+  const [busy, submit] = useSubmit();
+  const latest = useRef(0);
   const preview = async (): Promise<void> => {
     const number = ++latest.current;
     const plan = await call<Mission>("delegate", { task_description: task, dry_run: true });
     if (number === latest.current) setResult({ task, plan });
   };
   const delegate = async (): Promise<string | undefined> => {
-    id.current ||= freshId();
     latest.current += 1;
-    setBusy(true);
-    const reply = await call<Mission>("delegate", { task_description: task, id: id.current });
-    setBusy(false);
-    if (!reply.lost) id.current = "";
+    const reply = await submit(task);
     setResult(reply.success ? undefined : { task, plan: reply });
     return reply.success ? reply.id : undefined;
   };
@@ -45,7 +52,7 @@ export function useDelegation(task: string): Delegation {
 
 /** The record in a reply, unless the reply is a bare refusal. */
 export function recordOf(reply?: Answer<Mission>): Mission | undefined {
-  return reply?.id ? (reply as Mission) : undefined;
+  return reply?.leaves ? (reply as Mission) : undefined;
 }
 
 export function PlanSummary({ plan }: { plan: Answer<Mission> }): JSX.Element {
