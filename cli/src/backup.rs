@@ -24,7 +24,7 @@ impl Options {
         if self.json {
             output::json(&serde_json::json!({"success": true, "message": message, "entries": entries}));
         } else {
-            eprintln!("{message}");
+            output::note(message);
         }
         Ok(true)
     }

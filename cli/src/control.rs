@@ -113,7 +113,7 @@ pub(crate) async fn status(options: StatusOptions) -> anyhow::Result<bool> {
     let show = |reply: &Value| {
         let MissionPage { missions, total, .. } = MissionPage::deserialize(reply)?;
         if let Some(gap) = reply["message"].as_str().filter(|message| !message.is_empty()) {
-            eprintln!("warning: {}", output::plain(gap));
+            output::note(format!("warning: {}", output::plain(gap)));
         }
         Ok(match total.saturating_sub(offset + missions.len()) {
             _ if total == 0 => "no missions yet; start one with `agent-tk delegate FILE`".into(),

@@ -35,12 +35,16 @@ pub(crate) struct Options {
 pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     // Under a given id it may have been accepted before its dates passed, which only the server knows.
     let task = if options.id.is_some() { files::undated_task(&options.file) } else { files::task(&options.file) }?;
+    options.geojson.as_deref().map(output::check_folder).transpose()?;
     let client = options.remote.connect().await?;
     let events = options.wait.then(|| client.events()).transpose()?;
     let mut reply = submit(&client, &task, options.id.unwrap_or_else(Uuid::new_v4), options.dry_run).await?;
     let mut record = MissionRecord::deserialize(&reply)?;
-    if let Some(path) = &options.geojson {
-        crate::geojson::write(&record, path)?;
+    match options.geojson.as_ref().map(|path| crate::geojson::write(&record, path)) {
+        Some(Err(cause)) if options.dry_run => return Err(cause),
+        // The mission is under way, so an error here would invite a second one.
+        Some(Err(cause)) => output::note(format!("warning: {cause:#}")),
+        _ => {}
     }
     if let Some(events) = events.filter(|_| record.state != MissionState::Rejected) {
         record = follow::until_over(&client, events, record).await?;

@@ -23,7 +23,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
-    let say = |text: String| if options.json { eprintln!("{text}") } else { output::line(text) };
+    let say = |text: String| if options.json { output::note(text) } else { output::line(text) };
     let (broker, host) = (broker::start_in_process().await?, Host::temporary()?);
     let server = Agent::builder(SERVER_NAME).requester_only().host(&host).connect(&broker).await?;
     host.spawn(serve(server.clone(), Protected::default())?);

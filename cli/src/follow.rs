@@ -84,7 +84,7 @@ pub(crate) async fn until_over(
     let (id, mut shown, mut whole) = (record.id, Shown { leaves_the_end: true, ..Shown::default() }, true);
     let mut poll = tokio::time::interval_at(tokio::time::Instant::now() + POLL, POLL);
     loop {
-        shown.update(&record).into_iter().for_each(|line| bar.suspend(|| eprintln!("{line}")));
+        shown.update(&record).into_iter().for_each(|line| bar.suspend(|| output::note(line)));
         let running = shown.leaves.values().filter(|leaf| leaf.state == LeafState::Running).take(4).map(leaf_name);
         bar.set_message(running.collect::<Vec<_>>().join(", "));
         bar.set_position((shown.fraction() * 1000.0) as u64);
@@ -115,6 +115,7 @@ pub(crate) async fn watch(options: Options) -> anyhow::Result<bool> {
     let client = options.remote.connect().await?;
     let mut events = client.events()?;
     let mut only = None;
+    output::end_with_reader();
     let mut missions: HashMap<Uuid, Shown> = HashMap::new();
     let mut show = |record: &MissionRecord| {
         if options.remote.json {
@@ -139,7 +140,7 @@ pub(crate) async fn watch(options: Options) -> anyhow::Result<bool> {
         }
         only = Some(record.id);
     }
-    eprintln!("watching {}; stop with Ctrl-C", client.connection().broker());
+    output::note(format!("watching {}; stop with Ctrl-C", client.connection().broker()));
     let mut poll = tokio::time::interval_at(tokio::time::Instant::now() + POLL, POLL);
     loop {
         let record = tokio::select! {

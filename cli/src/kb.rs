@@ -163,12 +163,18 @@ pub(crate) async fn run(Options { command, target, json }: Options) -> anyhow::R
     };
     let reply = Target::open(&target, &call).await?.call(&call).await?;
     if reply["truncated"] == true {
-        eprintln!("warning: there are more rows than these {}; --limit shows more", list(&reply["rows"]).len());
+        output::note(format!(
+            "warning: there are more rows than these {}; --limit shows more",
+            list(&reply["rows"]).len()
+        ));
     }
     let text = reply["text"].as_str().unwrap_or_default();
     match command {
         Command::Export { file: Some(file), .. } if file != Path::new("-") => {
             std::fs::write(&file, text).map_err(|cause| anyhow::anyhow!("cannot write {}: {cause}", file.display()))?;
+            if json {
+                output::json(&json!({"success": true, "message": "", "file": file.display().to_string()}));
+            }
         }
         Command::Query { .. } if json => output::json(&reply["rows"]),
         _ if json => output::json(&reply),
@@ -196,7 +202,7 @@ fn documents(paths: &[PathBuf]) -> Result<Vec<Document>, InvalidFile> {
         InvalidFile::new(&error.path, &text.unwrap_or_default(), [(line, error.message)])
     })?;
     for (path, warning) in documents.iter().flat_map(|(path, it)| it.warnings().iter().map(move |it| (path, it))) {
-        eprintln!("warning: {}:{}: {}", path.display(), warning.line, plain(&warning.message));
+        output::note(format!("warning: {}:{}: {}", path.display(), warning.line, plain(&warning.message)));
     }
     Ok(documents.into_iter().map(|(_, document)| document).collect())
 }
@@ -224,6 +230,7 @@ async fn load(paths: &[PathBuf], target: &target::Options, json: bool) -> anyhow
 
 async fn watch(pattern: &str, target: &target::Options, json: bool) -> anyhow::Result<bool> {
     let (call, mut known) = (Call::Watch { pattern: pattern.into() }, None::<Value>);
+    output::end_with_reader();
     let show = |reply: Value| {
         let (before, now) = (known.as_ref().map_or(&[][..], list), list(&reply["rows"]));
         if json && known.as_ref() != Some(&reply["rows"]) {

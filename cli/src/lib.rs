@@ -1,5 +1,6 @@
 //! The `agent-tk` command: arguments and output. It is a library only so that tests can build it.
 #![doc(hidden)]
+#![warn(clippy::print_stdout, clippy::print_stderr, reason = "they panic on a closed pipe")]
 
 mod arguments;
 mod backup;
@@ -54,7 +55,7 @@ pub fn main() -> ExitCode {
                     files::InvalidFile::to_json,
                 ));
             }
-            eprintln!("error: {error:#}");
+            output::note(format!("error: {error:#}"));
             let misused = matches!(error.downcast_ref(), Some(agent_tk::Error::Setup(_)));
             ExitCode::from(if invalid.is_some() || misused { 2 } else { 1 })
         }

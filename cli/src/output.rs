@@ -1,16 +1,39 @@
 //! Results go to stdout. Text from the network is stripped of control characters first, so it stays text.
 
+pub(crate) use agent_tk_delegation_server::internal::note;
 use comfy_table::{Table, presets::NOTHING};
 use serde_json::Value;
 use std::io::Write;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+static ENDS_WITH_READER: AtomicBool = AtomicBool::new(false);
+
+/// For a command that has no end of its own. Any other goes on without a reader, to write its files and give its status.
+pub(crate) fn end_with_reader() {
+    ENDS_WITH_READER.store(true, Ordering::Relaxed);
+}
+
+/// Refuses before the work, not after it, a file that has no folder to go to.
+pub(crate) fn check_folder(path: &Path) -> Result<(), agent_tk::Error> {
+    if path.is_dir() || path.parent().is_some_and(|it| it != "" && !it.is_dir()) {
+        let cause = format!("cannot write {}: name a file in a folder that exists", path.display());
+        return Err(agent_tk::Error::Setup(cause));
+    }
+    Ok(())
+}
 
 pub(crate) fn line(text: impl AsRef<str>) {
     match writeln!(std::io::stdout(), "{}", text.as_ref()) {
         Ok(()) => {}
         // A reader that has seen enough, such as `head`, is no error.
-        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => {
+            if ENDS_WITH_READER.load(Ordering::Relaxed) {
+                std::process::exit(0);
+            }
+        }
         Err(cause) => {
-            eprintln!("error: cannot write the results: {cause}");
+            note(format!("error: cannot write the results: {cause}"));
             std::process::exit(1);
         }
     }

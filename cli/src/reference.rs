@@ -63,6 +63,6 @@ pub(crate) fn manpages(ManualOptions { folder }: &ManualOptions) -> anyhow::Resu
         clap_mangen::generate_to(agent_tk_delegation_server::internal::command(), folder)
     };
     write().with_context(|| format!("cannot write to {}", folder.display()))?;
-    eprintln!("wrote the man pages to {}", folder.display());
+    output::note(format!("wrote the man pages to {}", folder.display()));
     Ok(true)
 }

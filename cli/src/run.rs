@@ -16,7 +16,7 @@ pub(crate) struct Options {
     /// --simulate FLEET.simulated]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
-    /// Replace pins and sensors with simulated ones
+    /// Replace pins and sensors with simulated ones. Never give it a real run's --data-dir: its queue would go on there
     #[arg(long)]
     simulate: bool,
     #[command(flatten)]

@@ -144,7 +144,7 @@ fn carry_out(effect: Effect, engine: &mut Engine, options: &Options) {
         Effect::Call(call) => {
             let line = if options.json { as_json(&call) } else { plain(&call.to_string()) };
             if options.dump.is_some() {
-                eprintln!("{line}")
+                output::note(line)
             } else {
                 output::line(line)
             }
@@ -157,7 +157,7 @@ fn carry_out(effect: Effect, engine: &mut Engine, options: &Options) {
         Effect::Message { chunk, .. } | Effect::Publish { chunk, .. } => {
             tracing::warn!("the message {} goes nowhere: {ALONE}", plain(chunk.kind()));
         }
-        Effect::Trace(line) => eprintln!("{line}"),
+        Effect::Trace(line) => output::note(line),
         Effect::Fault(cause) => tracing::warn!("{cause}"),
         _ => {}
     }
@@ -170,9 +170,9 @@ fn as_json(call: &Call) -> String {
 }
 
 fn report(engine: &Engine, options: &Options) {
-    engine.explanation().iter().for_each(|explanation| eprintln!("{explanation}"));
+    engine.explanation().iter().for_each(|explanation| output::note(explanation));
     for (rule, strength) in engine.strengths().filter(|_| options.learn) {
-        eprintln!("strength {strength:.2}: {:.160}", plain(&rule));
+        output::note(format!("strength {strength:.2}: {:.160}", plain(&rule)));
     }
     match options.dump {
         Some(Format::Chunks) => engine.chunks("facts").for_each(|chunk| output::line(chunk.to_string())),
@@ -201,7 +201,7 @@ pub(crate) fn check(path: &Path, text: &str) -> Result<(Value, String), InvalidF
     let source = Source::parse(path, text.into())?;
     let reasoner = Rules::new(&source.document, Settings::default()).map_err(|problem| source.refusal(problem))?;
     let warnings = Rules::check(&source.document, []);
-    warnings.iter().for_each(|warning| eprintln!("warning: {}, {warning}", path.display()));
+    warnings.iter().for_each(|warning| output::note(format!("warning: {}, {warning}", path.display())));
     let warnings = warnings.iter().map(|it| json!({"line": it.position.map(|(line, _)| line), "message": it.message}));
     let tasks: Vec<String> = reasoner.actions().into_iter().map(|task| task.name).collect();
     let (rules, facts) = (source.document.rule_count(), source.document.facts().count());
@@ -215,6 +215,6 @@ pub(crate) fn check(path: &Path, text: &str) -> Result<(Value, String), InvalidF
 /// Shows the warnings of a fleet's rule files, whose agents' actions are known.
 pub(crate) fn warn_of(fleet: &Fleet) {
     for (agent, reasoner) in fleet.reasoners::<Rules>() {
-        reasoner.warnings().iter().for_each(|warning| eprintln!("warning: {agent}: {warning}"));
+        reasoner.warnings().iter().for_each(|warning| output::note(format!("warning: {agent}: {warning}")));
     }
 }

@@ -7,7 +7,7 @@ use agent_tk::{Broker, Uuid};
 use serde_json::{Value, json};
 use std::time::Duration;
 
-/// How often, and for how long each time, a new client asks whether a server is there.
+/// How often, and how far apart, a new client asks whether a server is there. An answer to any of them will do.
 const GREETINGS: (u32, Duration) = (5, Duration::from_millis(500));
 
 /// Why a service gave no reply.
@@ -53,12 +53,14 @@ impl Client {
         let connection = Connection::open(broker).await?;
         let inbox = format!("{TOPIC_ROOT}client/response/{}", Uuid::new_v4().simple());
         let client = Self(Caller::new(&connection, inbox, true)?);
-        for _ in 0..GREETINGS.0 {
-            if client.call("status", &json!({"limit": 0}), GREETINGS.1).await.is_ok() {
-                return Ok(client);
+        let greet = async |turn: u32| {
+            if turn > 0 {
+                tokio::time::sleep(GREETINGS.1 * turn).await;
             }
-        }
-        Err(ClientError::NoServer(broker.to_string()))
+            client.call("status", &json!({"limit": 0}), GREETINGS.1 * (GREETINGS.0 - turn)).await
+        };
+        futures_util::future::select_ok((0..GREETINGS.0).map(|turn| Box::pin(greet(turn)))).await?;
+        Ok(client)
     }
 
     /// Sends `request` once to a service, such as `delegate` or `status`, and waits up to `patience` for the reply,

@@ -3,7 +3,7 @@
 use agent_tk::internal::files;
 use agent_tk::internal::lock;
 use agent_tk::{Broker, Error};
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -115,24 +115,38 @@ impl<S: tracing::Subscriber> Layer<S> for RateLimit {
         }
         *count = count.saturating_add(1);
         if *count == LOG_LIMIT.0 + 1 {
-            eprintln!(
+            note(format!(
                 "more than the limit of {} log lines in {:?}; leaving out all but errors for the rest of that time",
                 LOG_LIMIT.0, LOG_LIMIT.1
-            );
+            ));
         }
         *count <= LOG_LIMIT.0 || *event.metadata().level() == tracing::Level::ERROR
     }
 }
 
-/// Catches SIGINT and SIGTERM from now on. The future completes at the first; a second ends the process at once.
+/// Writes a line to stderr. Unlike `eprintln!`, it does not panic when the terminal or the reader is gone.
+pub fn note(text: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+/// Whether SIGHUP is known to end this process, as it does unless it was started by `nohup`.
+fn ends_with_its_terminal() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|signals| signals & 1 == 0)
+}
+
+/// Catches SIGINT, SIGTERM and SIGHUP from now on. The future completes at the first; after it, SIGINT or SIGTERM ends
+/// the process at once.
 pub fn termination() -> std::io::Result<impl Future<Output = ()>> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut hangup = ends_with_its_terminal().then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move {
         let mut either = async move || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
-        either().await;
+        tokio::select! { () = either() => (), Some(()) = async { hangup.as_mut()?.recv().await } => () }
         tokio::spawn(async move {
             either().await;
-            eprintln!("stopping at once");
+            note("stopping at once");
             std::process::exit(1);
         });
     })

@@ -23,6 +23,16 @@ pub(crate) const SERVICES: [(&str, &[&str]); 9] = [
 /// The services that change nothing and ask no agent.
 pub(crate) const READING: [&str; 3] = ["check", "status", "agents"];
 
+/// Other words that a client may use for a field.
+const SYNONYMS: [(&str, &str); 6] = [
+    ("uuid", "id"),
+    ("mission", "id"),
+    ("mission_id", "id"),
+    ("dry", "dry_run"),
+    ("pointer", "path"),
+    ("leaf", "path"),
+];
+
 const DEFAULT_PAGE: usize = 50;
 
 /// A reply on its way.
@@ -262,12 +272,11 @@ impl<'a> Request<'a> {
             .map(|(key, value)| (key.to_lowercase().replace('-', "_"), value));
         let request = Self(fields.collect());
         // Other clients' own fields pass, but a slip such as `dryrun` must not start a robot.
-        match request
-            .0
-            .keys()
-            .filter(|key| !known.contains(&key.as_str()))
-            .find_map(|key| Some((key, nearest(key, known.iter().copied())?)))
-        {
+        let meant = |key: &str| {
+            let synonym = SYNONYMS.iter().find(|(word, field)| *word == key && known.contains(field));
+            synonym.map(|(_, field)| *field).or_else(|| nearest(key, known.iter().copied()))
+        };
+        match request.0.keys().filter(|key| !known.contains(&key.as_str())).find_map(|key| Some((key, meant(key)?))) {
             Some((key, near)) => Err(format!("unknown field `{key}`; did you mean `{near}`?")),
             None => Ok(request),
         }

@@ -105,7 +105,7 @@ fn show(place: &Place, reply: &Value, text: &str) -> bool {
         output::line(text);
     }
     if reply["success"] != true && !text.contains(&message) {
-        eprintln!("error: {message}");
+        output::note(format!("error: {message}"));
     }
     reply["success"] == true
 }

@@ -54,7 +54,7 @@ pub(crate) async fn say(SayOptions { text, audio, speak, talk }: SayOptions) -> 
             let audio =
                 recording(&path, talk.raw).map_err(|cause| InvalidFile::new(&path, "", [(None, cause.to_string())]))?;
             let text = service(&house, move |speech| speech.transcribe(&audio)).await?;
-            eprintln!("heard: {}", plain(&text));
+            crate::output::note(format!("heard: {}", plain(&text)));
             text
         }
     };

@@ -95,10 +95,10 @@ impl Target {
             }
             tokio::time::sleep_until(renewal).await;
             if !answered {
-                eprintln!(
+                crate::output::note(format!(
                     "warning: {}; trying again",
                     sent.err().map_or("the agent does not answer".into(), |it| it.to_string())
-                );
+                ));
             }
         }
     }
@@ -108,7 +108,7 @@ async fn stored(folder: &Path, agent: Option<&Name>, changes: bool) -> anyhow::R
     if !changes && !folder.is_dir() {
         bail!(Error::Setup(format!("there is no data folder {}", folder.display())));
     } else if !changes && !folder.join("format").exists() && !folder.join("db").exists() {
-        eprintln!("warning: {} holds no agent-tk data", folder.display());
+        crate::output::note(format!("warning: {} holds no agent-tk data", folder.display()));
         return Ok(Knowledge::in_memory());
     }
     let host = Host::open(folder)?;
@@ -125,7 +125,7 @@ async fn stored(folder: &Path, agent: Option<&Name>, changes: bool) -> anyhow::R
         }
     };
     if changes && !known.contains(&agent) {
-        eprintln!("note: this starts the knowledge of the agent `{agent}`; --agent names another");
+        crate::output::note(format!("note: this starts the knowledge of the agent `{agent}`; --agent names another"));
     }
     Ok(host.stored_knowledge(&agent).await?)
 }

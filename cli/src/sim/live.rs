@@ -26,17 +26,20 @@ pub(super) async fn run(mut scenario: Scenario, options: &Options, bar: &Progres
     let cast = scenario.cast(options.seed)?;
     let (mut tally, host) = (Tally::new(&scenario, options.seed, &cast)?, Host::temporary()?);
     let (client, server) = find_server(&broker, &scenario).await?;
-    let mut agents = Vec::new();
+    let (client, mut agents) = (Arc::new(client), Vec::new());
     for agent in cast {
         agents.push(agent.host(&host).start(&broker).await?);
     }
     let played = async {
         assemble(&client, &agents).await?;
-        eprintln!("{} agents are live on {broker}; interrupt to end the run early", agents.len());
-        play(&scenario, (options.seed, time_scale), &Arc::new(client), &agents, &mut tally, bar).await
+        crate::output::note(format!("{} agents are live on {broker}; interrupt to end the run early", agents.len()));
+        play(&scenario, (options.seed, time_scale), &client, &agents, &mut tally, bar).await
     };
     let ended = played.await;
     agents.iter().for_each(|agent| tally.travelled(agent.name(), agent.state().get().odometer));
+    if server.is_none() {
+        withdraw(&client, tally.open().collect()).await;
+    }
     let stopped = crate::run::stop(agents).await.and(crate::run::stop(server.into_iter().collect()).await);
     let report = tally.report(ended?);
     Ok(stopped.map(|()| report)?)
@@ -54,7 +57,9 @@ async fn find_server(broker: &Broker, scenario: &Scenario) -> anyhow::Result<(Cl
         }
         found => {
             let client = found?;
-            eprintln!("using the server that answers on {broker}; its own policy, lease and limits apply");
+            crate::output::note(format!(
+                "using the server that answers on {broker}; its own policy, lease and limits apply"
+            ));
             Ok((client, None))
         }
     }
@@ -129,6 +134,23 @@ async fn submit(client: Arc<Client>, id: Uuid, task: Task) -> (Uuid, Value) {
         match client.call("delegate", &request, PATIENCE).await {
             Ok(reply) => return (id, reply),
             Err(_) => tokio::time::sleep_until(again).await,
+        }
+    }
+}
+
+/// Cancels the operators' missions, which the server would keep for the next vehicle that comes, perhaps a real one.
+async fn withdraw(client: &Arc<Client>, missions: Vec<Uuid>) {
+    for batch in missions.chunks(64) {
+        let cancel = |&id: &Uuid| {
+            let client = client.clone();
+            async move { client.call("cancel", &json!({"id": id}), PATIENCE).await }
+        };
+        if let Some(cause) =
+            batch.iter().map(cancel).collect::<JoinSet<_>>().join_all().await.into_iter().find_map(Result::err)
+        {
+            return crate::output::note(format!(
+                "warning: some of the run's missions are still open; see `agent-tk status`: {cause}"
+            ));
         }
     }
 }

@@ -83,6 +83,8 @@ fn parse_time_scale(text: &str) -> Result<f64, &'static str> {
 }
 
 pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
+    let results = [&options.report, &options.seeds_csv, &options.agents_csv, &options.geojson];
+    results.into_iter().flatten().try_for_each(|path| output::check_folder(path))?;
     if let Some((fleet, mission)) = options.fleet.as_ref().zip(options.mission.as_ref()) {
         return mission::run(fleet, mission, &options);
     } else if let Some(path) = &options.save_default_config {
@@ -97,7 +99,6 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     (scenario.faults, scenario.tracks) = (options.faults, options.report.is_some());
     scenario.settings.effort = options.effort;
     scenario.check_size().map_err(Error::Setup)?;
-    results::check_folders(&options)?;
     let seeds = options.seeds.unwrap_or(1);
     let (bar, began) = (progress_bar(scenario.duration * seeds as u32)?, Instant::now());
     let reports: Vec<Report> = if is_live {
@@ -108,12 +109,12 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
     };
     bar.finish_and_clear();
     let (simulated, took) = (reports.iter().map(|it| it.simulated_s).sum::<f64>(), began.elapsed().as_secs_f64());
-    eprintln!(
+    output::note(format!(
         "simulated {} in {}: {:.0} times real time",
         output::seconds(simulated),
         output::seconds(took),
         simulated / took
-    );
+    ));
     results::give(&reports, &options)?;
     Ok(reports.iter().all(|report| report.violations.is_empty()))
 }
@@ -125,7 +126,7 @@ pub(crate) fn read(path: &Path, text: &str, live: bool) -> Result<Scenario, Inva
     for warning in scenario.warnings().iter().chain(scenario.live_warnings().iter().filter(|_| live)) {
         let line = document::line_of(text, &warning.pointer).map(|line| format!(":{line}")).unwrap_or_default();
         let key = warning.pointer.trim_start_matches('/');
-        eprintln!("warning: {}{line}: `{key}` {}", path.display(), warning.message);
+        output::note(format!("warning: {}{line}: `{key}` {}", path.display(), warning.message));
     }
     Ok(scenario)
 }

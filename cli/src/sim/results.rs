@@ -2,7 +2,6 @@
 
 use super::Options;
 use crate::output;
-use agent_tk::Error;
 use agent_tk_simulator::{Mean, Report, Spread};
 use anyhow::Context;
 use serde_json::{Value, json};
@@ -10,16 +9,6 @@ use std::path::Path;
 
 /// The most agents that the table lists, and broken invariants that are printed.
 const MAX_LISTED: usize = 20;
-
-/// Refuses before the run, not after it, a file that has no folder to go to.
-pub(super) fn check_folders(options: &Options) -> Result<(), Error> {
-    let lacks_folder = |path: &&Path| path.is_dir() || path.parent().is_some_and(|it| it != "" && !it.is_dir());
-    let mut paths =
-        [&options.report, &options.seeds_csv, &options.agents_csv].into_iter().filter_map(|it| it.as_deref());
-    paths.find(lacks_folder).map_or(Ok(()), |path| {
-        Err(Error::Setup(format!("cannot write {}: name a file in a folder that exists", path.display())))
-    })
-}
 
 pub(super) fn give(reports: &[Report], options: &Options) -> anyhow::Result<()> {
     let first = reports.first().context("no seed was run")?;
@@ -46,10 +35,10 @@ pub(super) fn give(reports: &[Report], options: &Options) -> anyhow::Result<()> 
         }
     }
     for (seed, violation) in violations().take(MAX_LISTED) {
-        eprintln!("seed {seed} broke {:?}: {}", violation.invariant, output::plain(&violation.detail));
+        output::note(format!("seed {seed} broke {:?}: {}", violation.invariant, output::plain(&violation.detail)));
     }
     let write = |path: &Path, text: String| {
-        let written = std::fs::write(path, text).inspect(|()| eprintln!("wrote {}", path.display()));
+        let written = std::fs::write(path, text).inspect(|()| output::note(format!("wrote {}", path.display())));
         written.with_context(|| format!("cannot write {}", path.display()))
     };
     if let Some(path) = &options.report {

@@ -75,13 +75,11 @@ impl Supervisor {
 
 async fn launch(setup: &Setup, broker: &Broker) -> Result<Running, Error> {
     let started = async {
+        // After an upgrade has replaced the file, Linux still has the running program.
+        let program = std::env::current_exe().ok().filter(|it| it.exists()).unwrap_or("/proc/self/exe".into());
         // Its own process group keeps Ctrl-C from ending it before the server has said goodbye.
-        let mut child = Command::new(std::env::current_exe()?)
-            .arg(CHILD)
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
+        let mut child =
+            Command::new(program).arg(CHILD).process_group(0).stdin(Stdio::piped()).kill_on_drop(true).spawn()?;
         let mut input = child.stdin.take().ok_or(std::io::ErrorKind::BrokenPipe)?;
         input.write_all(format!("{}\n", serde_json::to_string(setup)?).as_bytes()).await.map(|()| (child, input))
     };
@@ -95,13 +93,13 @@ pub(crate) fn run_if_child() -> Option<ExitCode> {
     std::env::args_os().nth(1).filter(|argument| argument == CHILD)?;
     // A panic leaves rumqttd's process alive but deaf. Ending at once gets it replaced at once.
     std::panic::set_hook(Box::new(|panic| {
-        eprintln!("the built-in broker failed: {panic}");
+        crate::process::note(format!("the built-in broker failed: {panic}"));
         std::process::exit(1);
     }));
     let mut lines = std::io::stdin().lock().lines().map_while(Result::ok);
     let setup = lines.next().and_then(|line| serde_json::from_str::<Setup>(&line).ok());
     let running = setup.is_some_and(|(address, credentials)| {
-        spawn(address, credentials).inspect_err(|cause| eprintln!("error: {cause}")).is_ok()
+        spawn(address, credentials).inspect_err(|cause| crate::process::note(format!("error: {cause}"))).is_ok()
     });
     Some(if running && lines.next().is_none() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -134,9 +134,26 @@ impl IntoResponse for Refusal {
 
 /// A service's reply, with the status that goes with its `success`.
 fn reply(success: bool, body: Vec<u8>) -> Response {
-    json(if success { StatusCode::OK } else { StatusCode::UNPROCESSABLE_ENTITY }, body)
+    #[derive(serde::Deserialize)]
+    struct Outage {
+        unavailable: bool,
+    }
+    let status = if success {
+        StatusCode::OK
+    } else if serde_json::from_slice(&body).is_ok_and(|Outage { unavailable }| unavailable) {
+        StatusCode::SERVICE_UNAVAILABLE
+    } else {
+        StatusCode::UNPROCESSABLE_ENTITY
+    };
+    json(status, body)
 }
 
 fn json(status: StatusCode, body: Vec<u8>) -> Response {
     (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
+}
+
+#[test]
+fn a_request_that_may_be_tried_again_is_no_mistake_of_the_clients() {
+    assert_eq!(reply(false, br#"{"success":false,"unavailable":true}"#.into()).status(), 503);
+    assert_eq!(reply(false, services::refusal("unavailable")).status(), 422);
 }

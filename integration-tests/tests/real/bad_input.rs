@@ -17,7 +17,7 @@ async fn bad_requests_get_their_cause(site: Site) {
     let (server, _agent) = server_and_worker(&site).await;
     let mut client = Listener::on(&site.broker(), &[]).await;
     let no_waypoint = r#"{"task_description": {"name": "seq", "children": [{"name": "noop"}, {"name": "move-to"}]}}"#;
-    let cases: [(&str, &[u8], &str); 16] = [
+    let cases: [(&str, &[u8], &str); 18] = [
         ("delegate", b"{", "not a JSON object"),
         ("delegate", b"[1]", "not a JSON object"),
         ("delegate", b"\xff\x00\xc3", "the request is"),
@@ -29,6 +29,8 @@ async fn bad_requests_get_their_cause(site: Site) {
         ("delegate", br#"{"task_description": {"name": "mark"}, "dryrun": true}"#, "did you mean `dry_run`"),
         ("delegate", br#"{"task_description": {"name": "mark"}, "id": 7}"#, "`id`"),
         ("delegate", br#"{"task_description": {"name": "mark"}, "wait": "ever"}"#, "`wait`"),
+        ("delegate", br#"{"task_description": {"name": "mark"}, "dry": true}"#, "did you mean `dry_run`"),
+        ("resolve", br#"{"id": "0", "outcome": "retry", "pointer": "/children/0"}"#, "did you mean `path`"),
         ("status", br#"{"limit": -1}"#, "`limit`"),
         ("cancel", b"{}", "`id` is missing"),
         ("pause", br#"{"id": "xyz"}"#, "xyz"),

@@ -167,3 +167,40 @@ async fn both_programs_have_completions_and_man_pages() {
         assert!(site.lines(&format!("man/man1/{page}.1")).concat().contains(text), "{page}");
     }
 }
+
+#[tokio::test]
+async fn a_reader_that_has_gone_changes_no_status_and_no_file() {
+    let site = crate::site().await;
+    site.write("bad.json", "{");
+    for (arguments, code) in [("check bad.json --json", 2), ("sim --duration 1s --report page.html", 0)] {
+        let (_, writer) = std::io::pipe().unwrap();
+        let mut command = site.cli_command(&arguments.split(' ').collect::<Vec<_>>());
+        assert_eq!(command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().code(), Some(code));
+    }
+    assert!(site.path("page.html").exists());
+}
+
+#[tokio::test]
+async fn a_plan_with_nowhere_to_go_is_refused_before_anything_runs() {
+    let site = crate::site().await;
+    site.write("task.yaml", "name: noop");
+    site.cli(&["delegate", "task.yaml", "--geojson", "missing/plan.geojson"]).await.expect(2, &["folder that exists"]);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_closed_terminal_stops_a_program_in_order_except_under_nohup() {
+    use rustix::process::Signal;
+    let site = crate::site().await;
+    for (wrapper, goes_on) in [(&["env", "--default-signal=HUP"][..], false), (&["nohup"], true)] {
+        let (plain, mut command) = (site.server_command(&[]), site.command(wrapper[0]));
+        let mut server = Process::spawn(command.args(&wrapper[1..]).arg(plain.get_program()).args(plain.get_args()));
+        server.logs("taking tasks").await;
+        server.signal(Signal::HUP);
+        if goes_on {
+            site.cli(&["agents"]).await.expect(0, &[]);
+            server.signal(Signal::TERM);
+        }
+        server.ended().await.expect(0, &[]);
+    }
+}

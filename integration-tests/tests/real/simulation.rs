@@ -60,3 +60,21 @@ async fn a_live_run_publishes_positions_and_takes_outside_work(site: Site) {
     assert_eq!((&report["agents"], &report["missions"]["submitted"]), (&json!(3), &json!(2)));
     assert!(report["distance_m"].as_f64() > Some(100.0), "{report}");
 }
+
+#[tokio::test]
+async fn a_live_run_leaves_no_mission_for_the_next_vehicle() {
+    let site = crate::site().await;
+    let _server = site.server(&crate::crew::WINDOW).await;
+    site.write(
+        "live.yaml",
+        format!("{SMALL}initial_tasks: 2\nuavs_max_velocity: 0.1\noperator_new_task_duration: 9days"),
+    );
+    let mut live = Process::spawn(&mut site.cli_command(&["sim", "live.yaml", "--broker", &site.broker().to_string()]));
+    let page = async || site.ask("status", json!({})).await;
+    let all_are = |page: &Value, states: &[&str]| {
+        page["total"] == 2 && (0..2).all(|index| states.iter().any(|state| page["missions"][index]["state"] == *state))
+    };
+    until("the operator's missions", page, |page| all_are(page, &["assigned", "running"])).await;
+    live.terminate().await.expect(0, &[]);
+    until("their end", page, |page| all_are(page, &["cancelled"])).await;
+}

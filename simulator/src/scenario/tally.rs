@@ -105,6 +105,11 @@ impl Tally {
         self.history.note_open(time, self.open.len());
     }
 
+    /// The missions that have not ended.
+    pub fn open(&self) -> impl Iterator<Item = Uuid> {
+        self.open.keys().copied()
+    }
+
     /// The server did not take a mission.
     pub fn refused(&mut self, id: Uuid, reason: &str) {
         if self.open.remove(&id).is_some() {
