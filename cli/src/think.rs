@@ -170,7 +170,7 @@ fn as_json(call: &Call) -> String {
 }
 
 fn report(engine: &Engine, options: &Options) {
-    engine.explanation().iter().for_each(|explanation| output::note(explanation));
+    engine.explanation().iter().for_each(output::note);
     for (rule, strength) in engine.strengths().filter(|_| options.learn) {
         output::note(format!("strength {strength:.2}: {:.160}", plain(&rule)));
     }
