@@ -86,3 +86,11 @@ impl Client {
         self.0.connection()
     }
 }
+
+#[tokio::test]
+async fn a_client_in_a_spawned_task_says_that_no_server_answers() -> Result<(), Box<dyn std::error::Error>> {
+    let broker = crate::broker::start_in_process().await?;
+    let connected = tokio::spawn(async move { Client::connect(&broker).await }).await?;
+    assert!(matches!(connected, Err(ClientError::NoServer(_))), "{connected:?}");
+    Ok(())
+}
