@@ -1,7 +1,7 @@
 //! What sensors cost an agent, and how soon an input starts a task. The pins and chips are the simulated ones.
 
 use crate::report::Report;
-use crate::usage::{disk_mb, processor_seconds, resident_mb};
+use crate::usage::{anonymous_mb, disk_mb, processor_seconds, resident_mb};
 use agent_tk::knowledge::{Change, Gauge, Period, Statement};
 use agent_tk::{Agent, FactKey, Host, tst};
 use agent_tk_integration_tests::{BrokerKind, PATIENCE, Process, Programs, Site, until};
@@ -26,6 +26,7 @@ pub async fn run(programs: &Programs, report: &mut Report) {
     let share = (processor_seconds(idle.id()) - before) / began.elapsed().as_secs_f64() * 100.0;
     let megabytes = resident_mb(idle.id());
     report.judge("memory of an idle agent", format!("{megabytes:.1} MB"), "under 15 MB", megabytes < 15.0);
+    report.figure("of that, its data and not its code", format!("{:.1} MB", anonymous_mb(idle.id())));
     report.judge("its share of a core", format!("{share:.2}%"), "under 1%", share < 1.0);
 }
 

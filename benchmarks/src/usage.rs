@@ -7,6 +7,11 @@ pub fn resident_mb(process: u32) -> f64 {
     memory_mb(process, "VmRSS:").expect("the resident size of a running process")
 }
 
+/// The resident part that no file backs. The rest is code, of which the kernel maps more than is run.
+pub fn anonymous_mb(process: u32) -> f64 {
+    memory_mb(process, "RssAnon:").expect("the resident size of a running process")
+}
+
 /// The most that it has had resident; `None` once it has ended.
 pub fn peak_mb(process: u32) -> Option<f64> {
     memory_mb(process, "VmHWM:")
