@@ -2,10 +2,11 @@
 
 use crate::think::example;
 use agent_tk::mqtt::{Connection, Publication};
-use agent_tk::{Agent, FactKey};
+use agent_tk::{Action, Agent, FactKey};
 use agent_tk_chunks::{Chunk, Rules, Settings};
 use agent_tk_integration_tests::{PATIENCE, Process, Relay, Site, until};
 use serde_json::{Value, json};
+use std::time::Duration;
 use tokio::sync::mpsc;
 
 on_both_brokers!(
@@ -130,6 +131,44 @@ async fn actions_for_an_agent_that_is_restarting_wait_for_it_in_their_order() {
     let _pump = Process::spawn(&mut site.fleet_command("pump", &pump));
     until("both", async || site.lines("ended").len(), |ended| *ended == 2).await;
     assert_eq!(site.lines("started").concat(), r#"{"n":1}{"n":2}"#);
+}
+
+#[tokio::test]
+async fn actions_for_an_agent_with_a_full_queue_wait_for_it_in_their_order() {
+    let site = crate::site().await;
+    let _server = site.server(&[]).await;
+    let _pump = site.fleet("pump", &format!("[[agent]]\nname = 'pump'\nmax_queue = 1\n{WORK}")).await;
+    let (reasoner, _said) = Said::by("ask {n ?n} => x {@do work; @on pump; n ?n}", Settings::default());
+    let (inbox, boss) =
+        (reasoner.inbox(), Agent::builder("boss").platform(reasoner).connect(&site.broker()).await.unwrap());
+    for n in 1..=4 {
+        inbox.push(Chunk::new("ask").with("n", n)).await.unwrap();
+    }
+    let missions = async || boss.missions(0, 9).await.unwrap().missions;
+    until("one to wait", missions, |all| all.iter().any(|it| it.message.contains("limit of 1"))).await;
+    site.write("go", "");
+    until("all four", async || site.lines("ended").len(), |ended| *ended == 4).await;
+    assert_eq!(site.lines("started").concat(), r#"{"n":1}{"n":2}{"n":3}{"n":4}"#);
+}
+
+#[tokio::test]
+async fn a_task_that_timed_out_fails_although_its_contractor_is_dead() {
+    let site = crate::site().await;
+    let _server = site.server(&[]).await;
+    let mut pump = site.fleet("pump", &format!("[[agent]]\nname = 'pump'\n{WORK}")).await;
+    let rules = "job {@task ?t} => x {@do work; @on pump}, x {@do say; it ?t}
+                 late {of ?t} => x {@do fail; @task ?t; reason overdue}";
+    let (reasoner, mut said) = Said::by(rules, Settings::default());
+    let reasoner = reasoner.offers([Action::new("job").stop_limit(Duration::from_millis(200))]);
+    let inbox = reasoner.inbox();
+    let _boss = Agent::builder("boss").platform(reasoner).connect(&site.broker()).await.unwrap();
+    site.online(&["boss"]).await;
+    let id = site.accept(json!({"name": "job"})).await;
+    until("the work to start", async || site.lines("started"), |lines| !lines.is_empty()).await;
+    pump.kill();
+    inbox.push(Chunk::new("late").with("of", said.next().await)).await.unwrap();
+    let record = site.reaches(&id, "failed").await;
+    assert!(record["message"].to_string().contains("overdue"), "{record}");
 }
 
 #[tokio::test]

@@ -258,6 +258,14 @@ mod tests {
     }
 
     #[test]
+    fn empty_cells_count_towards_the_limit() {
+        let columns: Vec<String> = (1..MAX_COLUMNS).map(|column| format!("c{column}")).collect();
+        let text = format!("time,{}\n{}", columns.join(","), "2026-03-01,1\n".repeat(MAX_CELLS / columns.len() + 1));
+        let refusal = Recording::parse(&text, &Layout { columns, ..Layout::default() }).err().unwrap();
+        assert!(refusal.message.contains("list fewer `readings`"), "{refusal}");
+    }
+
+    #[test]
     fn what_is_ambiguous_or_wrong_is_refused_at_its_line() {
         for (text, said) in [
             ("t,v\r\n\r\n01/02/2026,1\r\n", "line 3: \"01/02/2026\" is ambiguous"),

@@ -97,6 +97,22 @@ fn a_capable_agent_that_lags_is_called_again() {
 }
 
 #[test]
+fn the_greatest_cost_is_cut_to_one_that_outlives_a_restart() {
+    let mut site = Site::new(&workers(&["a", "b"]));
+    site.world.tamper = Some(Box::new(|_, envelope| {
+        if let Message::Offer(offer) = &mut envelope.message {
+            offer.cost = Some(f64::MAX);
+        }
+        true
+    }));
+    let id = site.delegate(job("work", "x", 1.0)).id;
+    site.world.crash(SERVER);
+    site.world.restart(SERVER);
+    let costs: Vec<f64> = site.reaches(id, Succeeded).offers.iter().map(|offer| offer.cost).collect();
+    assert_eq!((costs, site.order()), (vec![1e15; 2], vec!["x".into()]));
+}
+
+#[test]
 fn an_agent_that_missed_an_auction_is_not_waited_for_again() {
     let mut site = Site::with(&workers(&["a", "mute"]), |settings| settings.lease = secs(30.0));
     site.world.cut_off(site.pid("mute"), true, None);

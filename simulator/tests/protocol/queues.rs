@@ -156,6 +156,21 @@ fn work_that_a_cancelled_charge_leaves_out_of_range_is_handed_back_before_it_sta
 }
 
 #[test]
+fn work_whose_last_estimate_hangs_is_handed_back_and_runs_once() {
+    let mut site = Site::new(&workers(&["a"]));
+    // A loop is estimated off the event loop.
+    let [_, id] = ["first", "next"].map(|label| site.delegate(tst::repeat(1, job("work", label, 5.0))).id);
+    site.pass(1.0);
+    site.world.conditions.thinking = secs(1e9);
+    site.pass(33.0);
+    assert_eq!((site.status(id).state, site.order()), (Assigned, vec!["first".into()]));
+    says(&site.reaches(id, Pending).message, &["its estimate took longer than the limit of 30 s"]);
+    site.world.conditions.thinking = secs(0.0);
+    site.reaches(id, Succeeded);
+    assert_eq!(site.order(), ["first", "next"]);
+}
+
+#[test]
 fn a_pause_holds_the_next_leaf_and_a_cancel_runs_the_clean_up() {
     let mut site = Site::new(&workers(&["a"]));
     let id = site
