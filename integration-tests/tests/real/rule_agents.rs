@@ -146,6 +146,7 @@ async fn actions_for_an_agent_with_a_full_queue_wait_for_it_in_their_order() {
     }
     let missions = async || boss.missions(0, 9).await.unwrap().missions;
     until("one to wait", missions, |all| all.iter().any(|it| it.message.contains("limit of 1"))).await;
+    assert_eq!(missions().await.len(), 2, "the others are held back until the pump has the second");
     site.write("go", "");
     until("all four", async || site.lines("ended").len(), |ended| *ended == 4).await;
     assert_eq!(site.lines("started").concat(), r#"{"n":1}{"n":2}{"n":3}{"n":4}"#);
