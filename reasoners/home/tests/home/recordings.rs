@@ -28,7 +28,7 @@ fn rows(files: &[&str], first: usize) -> Vec<(i64, Vec<f64>)> {
 async fn replay(rows: &[(i64, Vec<f64>)], quantities: &[(&str, &str)]) -> Tally {
     let endpoint = Endpoint::start(|_| requesting(&[]));
     // Without the example's fixed limit, so that only the statistics speak.
-    let file = example(&model(&endpoint.url, "")).replace("above = 27", "above = inf");
+    let file = example(&model(&endpoint.url, "")).replace("above = 27", "above = 1e9");
     let (bench, mut alarms) = (Bench::new(&file), Vec::new());
     // A stretch of five minutes with no sample gives its observer nothing to judge, and is passed over.
     for batch in rows.chunk_by(|one, next| one.0 / 300 == next.0 / 300) {
