@@ -4,14 +4,20 @@ use agent_tk_simulator::Invariant;
 use agent_tk_simulator::internal::faults::{self, Sabotage};
 use std::collections::BTreeSet;
 
-#[test]
-fn no_seed_breaks_an_invariant_and_the_rare_branches_are_reached() {
+/// Checks that no seed breaks an invariant, and returns the branches that they reached.
+fn run_clean(seeds: impl IntoIterator<Item = u64>) -> BTreeSet<&'static str> {
     let mut reached = BTreeSet::new();
-    for seed in 0..300 {
+    for seed in seeds {
         let report = faults::run(seed, None);
         assert_eq!(report.violations, [], "replay with: cargo bench -p agent-tk-simulator --bench faults -- {seed}");
         reached.extend(report.marks.into_keys());
     }
+    reached
+}
+
+#[test]
+fn no_early_seed_breaks_an_invariant_and_the_rare_branches_are_reached() {
+    let reached = run_clean(0..150);
     let rare = [
         "award withdrawn",
         "cancelled",
@@ -31,10 +37,8 @@ fn no_seed_breaks_an_invariant_and_the_rare_branches_are_reached() {
 }
 
 #[test]
-fn the_seeds_that_reach_the_rarest_races_break_none() {
-    for seed in [1476, 3793, 5982, 8351, 14038, 48145] {
-        assert_eq!(faults::run(seed, None).violations, [], "seed {seed}");
-    }
+fn no_later_seed_breaks_one_nor_do_those_that_reach_the_rarest_races() {
+    run_clean((150..300).chain([1476, 3793, 5982, 8351, 14038, 48145]));
 }
 
 #[test]
@@ -50,9 +54,12 @@ fn a_seed_replays_exactly() {
 #[test]
 fn each_broken_rule_is_caught_by_its_checker() {
     let caught = |&(sabotage, invariant): &(Sabotage, Invariant)| {
-        let seed = (0..1000)
+        // Those that catch the rarest come first, to shorten the search.
+        let seed = [0, 40, 57, 236]
+            .into_iter()
+            .chain(1..1000)
             .find(|&seed| faults::run(seed, Some(sabotage)).violations.iter().any(|it| it.invariant == invariant));
-        println!("{sabotage:?}: first caught by seed {seed:?}");
+        println!("{sabotage:?}: caught by seed {seed:?}");
         seed.is_some()
     };
     assert_eq!(
