@@ -161,8 +161,9 @@ async fn a_data_folder_is_loaded_whole_or_not_at_all() {
     site.cli(&["kb", "load", "good.scs", "--data-dir", "one"])
         .await
         .expect(0, &["good.scs:2: there is no file apple.png"]);
-    let exported = site.cli(&["kb", "export", "all.scs", "--json", "--data-dir", "one"]).await.json();
-    assert_eq!(exported, json!({"success": true, "message": "", "file": "all.scs"}));
+    kb(&site, &["export", "all.scs", "--data-dir", "one"]).await;
+    let exported = kb(&site, &["export", "copy.scs", "--json", "--data-dir", "one"]).await;
+    assert_eq!(exported.parse::<Value>().unwrap(), json!({"success": true, "message": "", "file": "copy.scs"}));
     kb(&site, &["--data-dir", "two", "import", "all.scs"]).await;
     assert_eq!(fruit("two").await, "[{\"_x\":\"apple\"},{\"_x\":\"pineapple\"}]\n");
     assert_eq!(kb(&site, &["export", "--data-dir", "two"]).await.lines().collect::<Vec<_>>(), site.lines("all.scs"));
