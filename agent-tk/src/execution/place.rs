@@ -3,11 +3,13 @@
 //! Two things see to that. While such a leaf is next, the vehicle stays: other missions that would move it wait. And if
 //! it has been moved all the same, by a restart, by traffic or by work that could not wait, it first goes back.
 
+use super::line::Position;
 use super::lot::{Lot, LotId, Rank, Stage};
 use crate::Point;
 use crate::decision::relies_on_place;
 use crate::tst::{self, Leaf};
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 use uuid::Uuid;
 
 /// A vehicle this close to its place is there.
@@ -33,25 +35,28 @@ impl Stand {
         Some(self.place) == place && !self.has_made_way
     }
 
-    /// The rank of its mission, if that keeps the vehicle there.
-    pub fn held(&self, lots: &BTreeMap<LotId, Lot>, now: Duration) -> Option<Rank> {
+    /// The rank of its mission, if that keeps the vehicle there. `begun` spares a walk through all of a long mission.
+    pub fn held(&self, lots: &BTreeMap<LotId, Lot>, begun: &BTreeSet<Position>, now: Duration) -> Option<Rank> {
         let (first, last) = (
             LotId { mission: self.mission, lot: 0, epoch: 0 },
             LotId { mission: self.mission, lot: u32::MAX, epoch: u64::MAX },
         );
-        let open = lots.range(first..=last).map(|(_, lot)| lot).filter(|lot| !lot.has_ended());
-        let mut placed = open.filter_map(|lot| {
-            let next = lot.leaves.keys().next().copied().unwrap_or(lot.finished.map_or(0, |last| last + 1));
-            Some((lot, relies_on_place(&lot.spec.tree, next..lot.spec.tree.len())?))
-        });
         // A goal's lots run in any order, so the one under way need not be the first.
-        let (lot, relies) =
-            placed.clone().find(|(lot, relies)| lot.has_begun() && *relies).or_else(|| placed.next())?;
+        let begun = begun.iter().filter(|(_, id)| id.mission == self.mission).filter_map(|(_, id)| lots.get(id));
+        let under_way = begun.filter_map(reliance).find(|(_, relies)| *relies);
+        let (lot, relies) = under_way.or_else(|| lots.range(first..=last).find_map(|(_, lot)| reliance(lot)))?;
         // Nobody knows how long an operator or a silent requester will take. And the agent that a stalled mission waits
         // for may have no room until this vehicle has done other work.
         let is_in_doubt = lot.leaves.values().any(|leaf| matches!(leaf.stage, Stage::Doubted(_)));
         (relies && !is_in_doubt && !lot.is_stalled && now < lot.lease_until).then_some(lot.spec.rank)
     }
+}
+
+/// A lot that has a leaf left for which the place matters, and whether the first such relies on where the vehicle stands.
+fn reliance(lot: &Lot) -> Option<(&Lot, bool)> {
+    let next = lot.leaves.keys().next().copied().unwrap_or(lot.finished.map_or(0, |last| last + 1));
+    let relies = relies_on_place(&lot.spec.tree, next..lot.spec.tree.len()).filter(|_| !lot.has_ended())?;
+    Some((lot, relies))
 }
 
 /// Whether a lot that moves the vehicle has to wait for the mission of rank `holder`.

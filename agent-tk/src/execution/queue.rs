@@ -456,7 +456,7 @@ impl Queue {
             for (_, id) in self.active.iter().chain(&self.line.granted).copied().collect::<Vec<_>>() {
                 again |= self.advance(id, estimator);
             }
-            self.shared.holder = self.shared.stand.and_then(|stand| stand.held(&self.lots, now));
+            self.shared.holder = self.shared.stand.and_then(|stand| stand.held(&self.lots, &self.active, now));
             again |= self.shared.holder != holder;
         }
         let Shared { out, securing, .. } = &mut self.shared;
@@ -478,7 +478,7 @@ impl Queue {
     fn advance(&mut self, id: LotId, estimator: &Estimator) -> bool {
         let now = self.shared.now;
         let joins = self.lots.get(&id).is_some_and(|lot| !lot.has_begun() && self.joins(&lot.needs));
-        self.shared.holder = self.shared.stand.and_then(|stand| stand.held(&self.lots, now));
+        self.shared.holder = self.shared.stand.and_then(|stand| stand.held(&self.lots, &self.active, now));
         // A lot that waits for a lock must not keep resources from one that has a lock.
         let others = || self.active.iter().chain(self.line.eager()).filter(|(_, other)| *other != id);
         let has_locks =

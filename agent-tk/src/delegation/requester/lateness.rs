@@ -47,6 +47,10 @@ impl Mission {
     /// The age past which a lot cannot start, and the name of that limit. A clean-up's window at its place is left to
     /// its adapter.
     fn last_start(&self, lot: usize) -> Option<(Duration, &'static str)> {
+        // Every event asks this of every lot.
+        if !self.outline.has_limits {
+            return None;
+        }
         let (tree, node) = (&self.head.tree, self.split.lots[lot].node);
         let window = tree.leaves(node).next().and_then(|leaf| tree[leaf].motion()?.stay.latest);
         let limits = [

@@ -20,6 +20,8 @@ pub(super) struct Outline {
     pub asking: Vec<NodeId>,
     /// The leaves that have a due time, the earliest first.
     pub dues: Vec<(std::time::Duration, NodeId)>,
+    /// Some node has a `latest` or a deadline, or may get one with its values.
+    pub has_limits: bool,
 }
 
 impl Outline {
@@ -57,6 +59,11 @@ impl Outline {
         outline.asking = tree.subtree(0).filter(asks).collect();
         outline.dues = tree.leaves(0).filter_map(|leaf| Some((tree[leaf].limits.due?, leaf))).collect();
         outline.dues.sort_unstable();
+        outline.has_limits = split.reacts
+            || tree.subtree(0).any(|node| {
+                let (limits, window) = (&tree[node].limits, tree[node].motion().and_then(|motion| motion.stay.latest));
+                limits.latest.or(limits.deadline).or(window).is_some()
+            });
         outline
     }
 

@@ -44,7 +44,7 @@ impl Mission {
     }
 
     /// The message, with what an operator has to know of the loads aboard.
-    fn message_with(&self, loads: &[loads::Aboard]) -> String {
+    fn with_loads(&self, message: String, loads: &[loads::Aboard]) -> String {
         let is_stranded = |load: &&loads::Aboard| {
             let is_held = |lot: &Lot| lot.lessee().is_some_and(|holder| holder.agent == load.agent);
             match self.end {
@@ -52,9 +52,7 @@ impl Mission {
                 None => !self.lots.iter().any(is_held) && self.lots.iter().any(|it| it.is_open() || it.is_in_doubt()),
             }
         };
-        let (message, Some(load)) = (self.message(), loads.iter().take(8).find(is_stranded)) else {
-            return self.message();
-        };
+        let Some(load) = loads.iter().take(8).find(is_stranded) else { return message };
         let (agent, load_at) = (&load.agent, "`resolve ID retry --load-at PLACE` says where it is");
         let fate = match self.end {
             Some(_) => format!("was left aboard {agent}: `agent-tk unload {agent}` says that it has been taken off"),
@@ -85,13 +83,13 @@ impl Mission {
     }
 
     /// The cause of its state, and what that state hides of an operator's order.
-    fn message(&self) -> String {
-        let held = match self.state() {
+    fn message(&self, state: MissionState, unconfirmed: Option<&Unconfirmed>) -> String {
+        let held = match state {
             MissionState::InDoubt if self.status.cancelled => "it is cancelled, and ends once that is settled",
             MissionState::InDoubt if self.status.paused => "it is paused",
             _ => "",
         };
-        let unconfirmed = self.unconfirmed().map(|it| it.to_string()).unwrap_or_default();
+        let unconfirmed = unconfirmed.map(|it| it.to_string()).unwrap_or_default();
         let cause = self.cause();
         let parts = [cause.as_str(), held, &unconfirmed];
         Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("; ")
@@ -136,6 +134,7 @@ impl Mission {
         let label = about.label.as_deref().or(root.label.as_deref());
         let name = label.unwrap_or(if self.head.goal.is_some() { "goal" } else { &root.name });
         let loads = loads::aboard(self);
+        let (state, unconfirmed) = (self.state(), self.unconfirmed());
         let progress = self.progress(self.age.at(now).as_secs_f64());
         MissionRecord {
             id: self.head.id,
@@ -145,12 +144,12 @@ impl Mission {
             by: about.by.clone(),
             reference: about.reference.clone(),
             orders: self.status.orders.clone(),
-            state: self.state(),
+            state,
             ended: self.end.is_some(),
-            message: self.message_with(&loads),
+            message: self.with_loads(self.message(state, unconfirmed.as_ref()), &loads),
             paused: self.status.paused && self.end.is_none(),
             cancelled: self.status.cancelled && self.end.is_none(),
-            unconfirmed: self.unconfirmed(),
+            unconfirmed,
             progress: progress.map(|(share, _)| rounded(share)),
             progress_per_s: progress.map(|(_, pace)| pace).filter(|pace| *pace > 0.0),
             overruled: !self.status.overruled.is_empty(),
