@@ -44,6 +44,7 @@ mod definitions;
 mod delegation;
 mod error;
 mod execution;
+mod family;
 mod filter;
 #[doc(hidden)]
 pub mod internal;

@@ -1,7 +1,7 @@
 //! Named tasks: actions whose work is a task.
 //!
 //! The leaf's agent delegates the task as a mission of its own, the way a leader passes a part down to its team. That
-//! mission's `via` has a *caller* for each leaf above it, by which every agent knows the family that it belongs to.
+//! mission's `via` has a *caller* for each leaf above it, by which every agent knows who waits for it.
 
 use crate::decision::Needs;
 use crate::tst::internal::invalid::same_word;
@@ -175,9 +175,4 @@ pub(crate) fn call(via: &[String], mission: Uuid, agent: &Name, action: &str) ->
 /// The missions whose named tasks led to one with this `via`, from the first.
 pub(crate) fn callers(via: &[String]) -> impl Iterator<Item = Uuid> {
     via.iter().filter_map(|entry| entry.split_once('/')?.0.parse().ok())
-}
-
-/// The mission that began the chain of named tasks to which `mission` belongs; itself, if it belongs to none.
-pub(crate) fn family(mission: Uuid, via: &[String]) -> Uuid {
-    callers(via).next().unwrap_or(mission)
 }

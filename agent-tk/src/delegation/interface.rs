@@ -192,6 +192,8 @@ pub struct Submission {
     pub team: Option<crate::Name>,
     /// The leaders and named tasks through which it has come.
     pub via: Vec<String>,
+    /// The mission from which it stems that way.
+    pub family: Option<crate::family::Family>,
 }
 
 impl Submission {
@@ -209,6 +211,7 @@ impl Submission {
             expired: None,
             team: None,
             via: Vec::new(),
+            family: None,
         }
     }
 }

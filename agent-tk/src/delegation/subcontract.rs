@@ -10,6 +10,7 @@ use super::{Answer, Batch, Command, Effect, LeafId, LeafResult, Request, Source,
 use crate::decision::part;
 use crate::decision::{Estimator, Quotes};
 use crate::execution::{Part, Verdict, Work};
+use crate::family::Family;
 use crate::origin::{About, Origin, OriginKind};
 use crate::tst::Json;
 use crate::tst::internal::time;
@@ -89,12 +90,12 @@ impl Subcontracts {
                 requester.abandon(id);
             }
         }
-        for Part { id, key, work, via, paused } in parts {
+        for Part { id, key, work, via, family, paused } in parts {
             self.parts.insert(mission_of(&key), id);
             let ticket = self.ticket(Asked::Part(id));
             match work {
                 Work::PassedDown(task) => {
-                    self.submit(ticket, (mission_of(&key), task, false), via, requester, batch, now)
+                    self.submit(ticket, (mission_of(&key), task, false), (via, Some(family)), requester, batch, now)
                 }
                 Work::Named(leaf, priority) => {
                     let (mission, platforms) = (mission_of(&key), &contractor.estimator.platforms);
@@ -104,7 +105,10 @@ impl Subcontracts {
                         requester.request(ticket, Request::Status(mission.to_string()), batch, now);
                     } else {
                         match self.named_task((id, mission), (&leaf, priority), &via, platforms, requester.wall(now)) {
-                            Ok(submission) => siting.delegate((ticket, Box::new(submission)), requester, batch, now),
+                            Ok(submission) => {
+                                let submission = Box::new(Submission { family: Some(family), ..submission });
+                                siting.delegate((ticket, submission), requester, batch, now)
+                            }
                             Err(why) => batch.act(Effect::Answer(ticket, Answer::Refused(crate::Error::Refused(why)))),
                         }
                     }
@@ -181,7 +185,7 @@ impl Subcontracts {
         &self,
         ticket: Ticket,
         (id, task, dry_run): (Uuid, Json, bool),
-        via: Vec<String>,
+        (via, family): (Vec<String>, Option<Family>),
         requester: &mut Requester,
         batch: &mut Batch,
         now: Duration,
@@ -197,7 +201,14 @@ impl Subcontracts {
             }
             Ok(task) => requester.submit(
                 ticket,
-                Submission { dry_run, about, team: self.leads.clone(), via, ..Submission::new(id, task, submitted) },
+                Submission {
+                    dry_run,
+                    about,
+                    team: self.leads.clone(),
+                    via,
+                    family,
+                    ..Submission::new(id, task, submitted)
+                },
                 batch,
                 now,
             ),
@@ -230,7 +241,7 @@ impl Subcontracts {
         self.calls.insert(number, (call, Quotes::new(), parts.len()));
         for (part, task) in parts {
             let ticket = self.ticket(Asked::Quote { call: number, part });
-            self.submit(ticket, (mission, task, true), via.clone(), requester, batch, now);
+            self.submit(ticket, (mission, task, true), (via.clone(), None), requester, batch, now);
         }
     }
 

@@ -75,6 +75,7 @@ impl Idling {
             round: id.lot,
             settled: Vec::new(),
             via: Vec::new(),
+            family: None,
             age: Duration::ZERO,
             estimate: Estimate::default(),
             planned: Duration::ZERO,

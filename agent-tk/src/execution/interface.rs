@@ -121,6 +121,7 @@ pub(crate) struct Part {
     pub key: String,
     pub work: Work,
     pub via: Vec<String>,
+    pub family: crate::family::Family,
     pub paused: bool,
 }
 

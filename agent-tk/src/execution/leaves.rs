@@ -183,7 +183,7 @@ impl Lot {
                 if is_part {
                     // The part's own mission has its own journal; asking for it again only finds it.
                     (leaf.stage, leaf.live) = (Stage::Acting(age), true);
-                    shared.out.parts.push(self.part(node));
+                    shared.out.parts.push(self.part(node, shared.now));
                 } else if kind.is_action() {
                     shared.out.commands.push(Command::Recover(self.execution(node, shared)));
                 } else {
@@ -253,7 +253,7 @@ impl Lot {
             self.record(EventKind::Started, node, Ending::None, question, now);
         }
         if self.is_part(node) {
-            shared.out.parts.push(self.part(node));
+            shared.out.parts.push(self.part(node, shared.now));
         } else if matches!(execution.leaf.kind(), Kind::Wait(_) | Kind::Ask(..)) {
             return;
         } else if secures {
@@ -473,17 +473,20 @@ impl Lot {
         Execution { id: LeafId { lot: self.spec.id, node }, leaf, key: self.key(node), mission_time: self.age.at(now) }
     }
 
-    fn part(&self, node: NodeId) -> Part {
+    fn part(&self, node: NodeId, now: Duration) -> Part {
         let (id, key, paused) = (LeafId { lot: self.spec.id, node }, self.key(node), self.paused);
+        let is_prompt = self.spec.id.lot == 0 && crate::decision::is_first(&self.spec.tree, node);
+        let family = self.family().extended(self.age.at(now), is_prompt);
         if !self.passed_down.contains(&node) {
             let work = Work::Named(Leaf::new(self.spec.tree.clone(), node), self.spec.rank.priority.0);
-            return Part { id, key, work, via: self.spec.via.clone(), paused };
+            return Part { id, key, work, via: self.spec.via.clone(), family, paused };
         }
         let via = self.spec.via.iter().cloned().chain([self.spec.requester.to_string()]).collect();
         // From the first start of this round, so that the part is the same task whenever it is asked for again.
         let is_start =
             |it: &&Event| (it.kind(), it.node, it.round) == (EventKind::Started, node as u32, self.round(node));
         let started = self.log.iter().find(is_start).map(|event| time::seconds(event.at));
-        Part { id, key, work: Work::PassedDown(crate::decision::part(&self.spec.tree, node, started)), via, paused }
+        let work = Work::PassedDown(crate::decision::part(&self.spec.tree, node, started));
+        Part { id, key, work, via, family, paused }
     }
 }

@@ -63,6 +63,9 @@ pub(crate) struct Spec {
     pub round: u32,
     pub settled: Vec<Settled>,
     pub via: Vec<String>,
+    /// `None` if its mission is the first of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub family: Option<crate::family::Family>,
     /// The mission's age at the award.
     pub age: Duration,
     pub estimate: Estimate,

@@ -2,12 +2,13 @@
 //!
 //! Those are the mission whose run it ends, and every earlier one that has yet to switch the output on, whether it is
 //! in this queue already or still waits at its requester. A mission that makes safe what it switched on itself only
-//! tidies up, and overrules nobody. A mission and those of its named tasks count as one. An agent looks inside its own
-//! named tasks, since the mission of one that has yet to start would count as later than the request.
+//! tidies up, and overrules nobody. A [family](crate::family) counts as one mission. An agent looks inside its own
+//! named tasks, so that their callers stop at once. Other agents' are turned down when they get here.
 
 use super::lot::{Lot, LotId, Stage};
 use crate::age::Age;
 use crate::decision::{Needs, is_first};
+use crate::family::Family;
 use crate::tst::Leaf;
 use crate::tst::internal::{NodeId, Tree};
 use crate::write::Write;
@@ -21,13 +22,16 @@ use uuid::Uuid;
 const TRANSIT: Duration = Duration::from_secs(5);
 
 /// Where a mission comes from, and when.
-pub(crate) struct Origin<'a> {
-    /// The first of its [family](crate::named::family).
-    pub mission: Uuid,
-    pub requester: &'a Name,
-    /// Its place among its requester's missions; 0 if the requester does not say.
-    pub number: u64,
+pub(crate) struct Origin {
+    pub family: Family,
+    /// Its own age.
     pub age: Duration,
+}
+
+impl Origin {
+    fn age_of_first(&self) -> Duration {
+        self.age + self.family.older_by
+    }
 }
 
 /// The latest request for one output's safe state.
@@ -49,14 +53,15 @@ pub(crate) struct SafeRequest {
 
 impl SafeRequest {
     /// Whether `other` was submitted first. Numbers are exact, and ages are all that two requesters have in common.
-    fn follows(&self, other: &Origin<'_>, now: Duration) -> bool {
-        if other.mission == self.mission {
+    fn follows(&self, other: &Origin, now: Duration) -> bool {
+        let (family, age) = (&other.family, other.age_of_first());
+        if family.first == self.mission {
             false
-        } else if *other.requester == self.requester && other.number.min(self.number) > 0 {
+        } else if family.requester == self.requester && family.number.min(self.number) > 0 {
             // A requester that has lost its data counts from the beginning again.
-            other.number < self.number && other.age + TRANSIT >= now.saturating_sub(self.done)
+            family.number < self.number && age + TRANSIT >= now.saturating_sub(self.done)
         } else {
-            self.age.is_some_and(|age| other.age > age.at(now))
+            self.age.is_some_and(|own| age > own.at(now))
         }
     }
 }
@@ -78,7 +83,7 @@ impl Overruling {
     /// Why a mission may no longer do `tree`, which has these `needs`.
     pub fn bars(
         &self,
-        origin: &Origin<'_>,
+        origin: &Origin,
         (tree, needs): (&Arc<Tree>, &Needs),
         platforms: &Platforms,
         now: Duration,
@@ -102,7 +107,7 @@ impl Overruling {
         now: Duration,
     ) -> Option<&'a str> {
         let lot = lots.get(&id)?;
-        let (leaf, mission) = (Leaf::new(lot.spec.tree.clone(), node), lot.family());
+        let (leaf, mission) = (Leaf::new(lot.spec.tree.clone(), node), lot.first_mission());
         let (output, user) = (platforms.action(leaf.name())?, self.users.get_mut(leaf.name()));
         if !output.is_kept_safe_by(&leaf) {
             self.users.insert(output.name.clone(), (mission, output.is_left_on_by(&leaf)));
@@ -114,27 +119,26 @@ impl Overruling {
         }
         let label = leaf.label().or(lot.spec.tree[0].label.as_deref());
         let label = label.map(|label| format!(" \"{label}\"")).unwrap_or_default();
-        let requester = lot.spec.requester.clone();
+        let (requester, origin) = (&lot.spec.requester, lot.origin(now));
         let why = format!("{} was put in its safe state by mission {}{label} of {requester}", output.name, id.mission);
         // A guard such as "when it leaks, close" speaks when it fires, not when it was set up.
-        let is_prompt = {
+        let is_prompt = origin.family.is_prompt && {
             let tree = &lot.spec.tree;
             is_first(tree, node) || tree.leaves(0).all(|it| it > node || lot.needs.secures.contains(&tree[it].name))
         };
-        let (number, age) =
-            if is_prompt { (lot.spec.number, Some(lot.age)) } else { (0, Some(Age::new(Duration::ZERO, now))) };
+        let (number, age) = if is_prompt { (origin.family.number, origin.age_of_first()) } else { (0, Duration::ZERO) };
+        let (requester, age) = (origin.family.requester.clone(), Some(Age::new(age, now)));
         let request = SafeRequest { output: output.name.clone(), mission, requester, number, why, age, done: now };
-        let is_latest =
-            !is_prompt || self.requests.get(&output.name).is_none_or(|last| !last.follows(&lot.origin(now), now));
+        let is_latest = !is_prompt || self.requests.get(&output.name).is_none_or(|last| !last.follows(&origin, now));
 
-        for other in lots.values_mut().filter(|other| other.family() != mission && !other.has_ended()) {
+        for other in lots.values_mut().filter(|other| other.first_mission() != mission && !other.has_ended()) {
             let is_earlier = request.follows(&other.origin(now), now);
             let undoes = |node: NodeId| match &other.run {
                 Some(run) if is_earlier => run.is_ahead(node),
                 _ => is_earlier || other.leaves.get(&node).is_some_and(|leaf| leaf.stage != Stage::Pending),
             };
             let uses_it = other.needs.switches.contains(&output.name);
-            if user == Some((other.family(), true))
+            if user == Some((other.first_mission(), true))
                 || (uses_it && Needs::switching_on(&other.spec.tree, output).any(undoes))
                 || (is_earlier && named::switches_on(other.calls_after(&request, now), output, &self.agent, platforms))
             {
@@ -157,8 +161,13 @@ impl Overruling {
 }
 
 impl Lot {
-    fn family(&self) -> Uuid {
-        named::family(self.spec.id.mission, &self.spec.via)
+    pub(super) fn family(&self) -> Family {
+        let spec = &self.spec;
+        spec.family.clone().unwrap_or_else(|| Family::of(spec.id.mission, spec.requester.clone(), spec.number))
+    }
+
+    fn first_mission(&self) -> Uuid {
+        self.spec.family.as_ref().map_or(self.spec.id.mission, |family| family.first)
     }
 
     /// Its named tasks whose missions may be submitted after `request`. Earlier ones are overruled like any other.
@@ -175,8 +184,7 @@ impl Lot {
         Vec::from_iter(calls.map(|node| Leaf::new(tree.clone(), node)))
     }
 
-    pub fn origin(&self, now: Duration) -> Origin<'_> {
-        let spec = &self.spec;
-        Origin { mission: self.family(), requester: &spec.requester, number: spec.number, age: self.age.at(now) }
+    pub fn origin(&self, now: Duration) -> Origin {
+        Origin { family: self.family(), age: self.age.at(now) }
     }
 }

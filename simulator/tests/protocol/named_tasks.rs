@@ -87,6 +87,36 @@ fn a_safe_state_cancels_one_that_has_yet_to_start_if_it_would_switch_on() {
     assert_eq!(site.order(), ["off", "mood", "glow"]);
 }
 
+/// `light` and `out` are named tasks of another agent than the lamp's, or reach the lamp through a leader.
+fn afar() -> [Site; 2] {
+    let tasks = named("light", "{name = 'glow'}") + &named("out", "{name = 'dark'}");
+    let remote = house("") + "[[agent]]\nname = 'base'\n" + &tasks;
+    let team = house("team = 'north'") + &tasks + "[[agent]]\nname = 'base'\nleads = 'north'\n";
+    [remote, team].map(|fleet| Site::new(&fleet))
+}
+
+#[test]
+fn a_mission_that_another_agent_makes_later_does_not_undo_a_safe_state() {
+    for mut site in afar() {
+        let earlier = site.delegate(tst::seq([tst::wait(secs(60.0)), tst::action("light")])).id;
+        site.pass(1.0);
+        site.finish(lamp("off", "off"));
+        says(&site.reaches(earlier, Cancelled).message, &["lamp was put in its safe state"]);
+        assert_eq!(site.order(), ["off"]);
+    }
+}
+
+#[test]
+fn missions_that_another_agent_makes_keep_the_order_of_their_callers() {
+    for mut site in afar() {
+        let [out, light] = ["out", "light"].map(|action| site.send(tst::action(action)));
+        site.reaches(out, Succeeded);
+        site.reaches(light, Succeeded);
+        site.finish(tst::seq([tst::action("out"), tst::wait(secs(10.0)), tst::action("light")]));
+        assert_eq!(site.order(), ["off", "glow", "off", "glow"]);
+    }
+}
+
 #[test]
 fn a_safe_state_that_is_sent_just_after_it_has_the_last_word() {
     let mut site = Site::new(&house(""));

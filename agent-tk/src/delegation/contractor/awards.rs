@@ -6,6 +6,7 @@ use crate::Name;
 use crate::decision::{Estimate, Needs, Refusal, RefusalKind};
 use crate::delegation::{Batch, Finding, Job};
 use crate::execution::{Lot, LotId, Rank, Spec};
+use crate::family::Family;
 use crate::tst::internal::{Tree, time};
 use crate::wire::{Dropped, clip, mission_id};
 use agent_tk_proto::Message;
@@ -25,6 +26,7 @@ pub(crate) struct Pending {
     requester: Name,
     route: Route,
     contract: Contract,
+    family: Option<Family>,
     trees: Vec<Arc<Tree>>,
     needs: Needs,
     received: Duration,
@@ -86,7 +88,8 @@ impl Contractor {
                     .map(|lot| requesters_tree(mission, &lot.task))
                     .collect::<Result<Vec<_>, _>>()?;
                 let (requester, needs) = (award.requester_uri.parse()?, self.needs(&trees));
-                Pending { mission, requester, route, contract, trees, needs, received: now }
+                let family = contract.family.as_ref().map(Family::read).transpose()?;
+                Pending { mission, requester, route, contract, family, trees, needs, received: now }
             }
             None => {
                 let known = self.plain.call(mission);
@@ -97,7 +100,16 @@ impl Contractor {
                 let trees: Vec<_> = known.into_iter().map(|(_, tree)| tree.clone()).collect();
                 let (priority, stamp) = (trees.first().map_or(0, |tree| tree.priority()), self.queue.last_stamp() + 1);
                 let contract = Contract { priority, stamp, lots: vec![AwardedLot::default()], ..Contract::default() };
-                Pending { mission, requester, route, contract, needs: self.needs(&trees), trees, received: now }
+                Pending {
+                    mission,
+                    requester,
+                    route,
+                    contract,
+                    family: None,
+                    needs: self.needs(&trees),
+                    trees,
+                    received: now,
+                }
             }
         };
         if pending.needs.is_safe() && self.is_quick(&pending) {
@@ -280,6 +292,7 @@ impl Contractor {
                 round: lot.round,
                 settled: lot.settled.clone(),
                 via: award.contract.via.clone(),
+                family: award.family.clone(),
                 age: award.age(now),
                 estimate,
                 planned: time::seconds(lot.planned),

@@ -5,6 +5,7 @@ use super::{Contractor, Route};
 use crate::decision::{Estimate, Needs, Opening, Refusal, RefusalKind, entry, facts_set_by};
 use crate::delegation::{Batch, Finding, Job};
 use crate::execution::{Origin, Rank};
+use crate::family::Family;
 use crate::tst::internal::{Binding, Split, Tree, document, literal, time};
 use crate::tst::{MAX_BYTES, Task, TaskType};
 use crate::wire::{Dropped, clip, from_travel, mission_id, to_point, to_position};
@@ -30,6 +31,7 @@ pub(crate) struct Call {
     route: Route,
     /// `None` from a plain requester.
     pub terms: Option<Terms>,
+    family: Option<Family>,
     pub tree: Arc<Tree>,
     needs: Needs,
 }
@@ -94,7 +96,7 @@ pub(crate) struct Appraisal {
 impl Appraisal {
     fn new(call: Call, result: Result<(f64, Bid), Refusal>) -> Self {
         let [holds, is_tied] = call.terms.as_ref().map_or([false; 2], |terms| [terms.holds, terms.tied]);
-        let (number, Call { mission, requester, route, terms, tree, needs }) = (call.number(), call);
+        let (number, Call { mission, requester, route, terms, tree, needs, .. }) = (call.number(), call);
         Self {
             mission,
             requester,
@@ -135,7 +137,8 @@ impl Contractor {
         };
         self.queue.tidy();
         let needs = Needs::of_tree(&tree, &self.estimator.platforms);
-        let call = Call { mission, requester, route, terms: cfp.terms, tree, needs };
+        let family = cfp.terms.as_ref().and_then(|terms| terms.family.as_ref()).map(Family::read).transpose()?;
+        let call = Call { mission, requester, route, terms: cfp.terms, family, tree, needs };
         self.announce |= call.terms.as_ref().is_some_and(|terms| self.lacks_site(&call.requester, &terms.site));
         let via = call.terms.iter().flat_map(|terms| &terms.via).cloned().collect::<Vec<_>>();
         let busy = self.appraising.len() >= MAX_APPRAISALS;
@@ -166,8 +169,8 @@ impl Contractor {
         if call.needs.moves && self.lacks_site(&call.requester, &terms.site) {
             return Err(Refusal::away("has yet to get the site from the server"));
         }
-        let (mission, age) = (crate::named::family(call.mission, &terms.via), time::seconds(terms.age));
-        let origin = Origin { mission, requester: &call.requester, number: terms.number, age };
+        let own = || Family::of(call.mission, call.requester.clone(), terms.number);
+        let origin = Origin { family: call.family.clone().unwrap_or_else(own), age: time::seconds(terms.age) };
         let platforms = &self.estimator.platforms;
         let bars = |tree: &Arc<Tree>, needs: &Needs| self.queue.overruling.bars(&origin, (tree, needs), platforms, now);
         // Part of a split mission that has been awarded may be a clean-up, so its awards are overruled one by one.

@@ -35,6 +35,8 @@ pub(super) struct Head {
     pub about: crate::origin::About,
     pub team: Option<Name>,
     pub via: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub family: Option<crate::family::Family>,
     /// Only simulated agents may take it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub simulated: bool,

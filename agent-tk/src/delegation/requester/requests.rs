@@ -90,6 +90,7 @@ impl Requester {
             expired,
             team,
             via,
+            family,
         } = submission;
         let (number, fingerprint, max_open) = (self.counters.next(), task.fingerprint(), self.settings.max_open);
         // A dry run must not be taken for the mission that may follow it under the same id.
@@ -124,6 +125,7 @@ impl Requester {
                     about: about.naming(task.tree(), task.goal().is_some()),
                     team,
                     via,
+                    family,
                     simulated: simulated || self.me.simulated,
                     amendments: Vec::new(),
                 };

@@ -195,6 +195,7 @@ pub(super) fn award(mission: &mut Mission, agent: &Name, lots: Vec<usize>, price
         lots: lots.iter().map(describe).collect(),
         waits: mission.lots.len() > 1,
         via: head.via.clone(),
+        family: head.family.as_ref().map(crate::family::Family::written),
         number: head.number,
         holds: mission.holds_others_up(),
         tied: auction.offers.get(agent).is_some_and(|offer| offer.is_tied),

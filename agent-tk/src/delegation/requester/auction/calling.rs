@@ -122,6 +122,7 @@ fn send(mission: &mut Mission, repeat: bool, market: &mut Market<'_>) {
         goal: head.goal.is_some(),
         planned: mission.is_planned(),
         via: head.via.clone(),
+        family: head.family.as_ref().map(crate::family::Family::written),
         number: head.number,
         site: market.directory.site_digest().into(),
         simulated: head.simulated,
