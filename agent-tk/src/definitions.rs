@@ -107,6 +107,9 @@ pub struct Action {
     /// If it is an output: the parameters of its safe state, such as `{"state": "off"}`. See [`safe`](Self::safe).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub safe: Option<Map<String, Value>>,
+    /// Whether it only pretends. See [`simulated`](Self::simulated).
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub simulated: bool,
     /// How long it may run before it counts as hung. The default is ten times its estimate, plus ten minutes.
     #[serde(skip)]
     pub time_limit: Option<Duration>,
@@ -139,6 +142,7 @@ impl Action {
             room: None,
             phrases: Vec::new(),
             safe: None,
+            simulated: false,
             time_limit: None,
             stop_limit: Duration::from_secs(30),
             task: None,
@@ -175,6 +179,13 @@ impl Action {
     pub fn parameter(mut self, parameter: Parameter) -> Self {
         self.parameters.push(parameter);
         self
+    }
+
+    /// Says whether it only pretends, as a simulated vehicle's actions do. Such an action gets work only if that is
+    /// pinned to its agent or no known agent can really do it, and the mission's record says `simulated`.
+    #[must_use]
+    pub fn simulated(self, simulated: bool) -> Self {
+        Self { simulated, ..self }
     }
 
     /// Says where the device is.

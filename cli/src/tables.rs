@@ -18,7 +18,11 @@ fn agents_of(record: &MissionRecord) -> String {
 
 fn state_of(record: &MissionRecord) -> String {
     let late = record.late_s.filter(|late| *late > 0.0).map(|late| format!(" ({} late)", seconds(late)));
-    format!("{}{}{}", record.state, if record.simulated { " (simulated)" } else { "" }, late.unwrap_or_default())
+    format!("{}{}", record.state, late.unwrap_or_default())
+}
+
+fn mark_of(record: &MissionRecord) -> &'static str {
+    if record.simulated { " (simulated)" } else { "" }
 }
 
 pub(crate) fn leaf_name(leaf: &LeafRecord) -> String {
@@ -30,7 +34,7 @@ pub(crate) fn leaf_name(leaf: &LeafRecord) -> String {
 pub(crate) fn headline(record: &MissionRecord) -> String {
     let on = if record.agents.is_empty() { String::new() } else { format!(" on {}", agents_of(record)) };
     let why = if record.message.is_empty() { String::new() } else { format!(": {}", plain(&record.message)) };
-    format!("mission {} {}{on}{why}", record.id, state_of(record))
+    format!("mission {} {}{on}{}{why}", record.id, state_of(record), mark_of(record))
 }
 
 pub(crate) fn auction(record: &MissionRecord) -> Option<String> {
@@ -136,7 +140,7 @@ pub(crate) fn missions(records: &[MissionRecord]) -> String {
         [
             short_id(it.id, records.iter().map(|other| other.id)),
             it.name.clone(),
-            state_of(it),
+            state_of(it) + mark_of(it),
             agents_of(it),
             seconds(it.elapsed_s),
             origin(it),

@@ -226,10 +226,3 @@ fn a_reasoner_is_attached_by_its_key_and_its_mistakes_have_lines() {
     assert_eq!(said("[agent.mind]\nafer = 'lamp'"), "line 9: unknown key `afer`; did you mean `after`?");
     assert_eq!(said("[agent.mnid]\nafter = 'lamp'"), "line 8: unknown key `mnid`; did you mean `mind`?");
 }
-
-#[test]
-fn a_vehicle_is_simulated_beside_a_real_one_only_if_it_says_so() {
-    let real = "[[agent]]\nname = 'b'\nvehicle = { kind = 'program', run = ['sh'] }\n";
-    refused(&format!("{AGENT}vehicle = {{ max_speed = 2 }}\n{real}"), 3, "a has no `kind`, so it is simulated");
-    assert_eq!(build(&format!("{AGENT}vehicle = {{ kind = 'simulated' }}\n{real}")).len(), 2);
-}

@@ -96,7 +96,6 @@ impl Fleet {
             }
             agent.check(&folder, &mut wiring, &mut mistakes);
         }
-        check_mix(&file.agent, &mut mistakes);
         let tables =
             Vec::from_iter(sections.iter().map(|it| Vec::from_iter(it.iter().map(|(_, table)| table.clone()))));
         reasoner::attach(&mut file.agent, sections, &folder, &mut mistakes);
@@ -182,16 +181,5 @@ impl Fleet {
     fn agents_on(&self, rig: &Rig) -> Result<Vec<AgentBuilder>, Error> {
         // Every agent's, even if an earlier one fails.
         Vec::from_iter(self.agents.iter().map(|agent| agent.builder(&self.folder, rig))).into_iter().collect()
-    }
-}
-
-/// A simulated vehicle bids as a real one does, so beside one it has to be meant.
-fn check_mix(agents: &[AgentEntry], mistakes: &mut Mistakes<'_>) {
-    let vehicles = || agents.iter().filter_map(|agent| Some((agent.name.get_ref(), agent.vehicle.as_ref()?)));
-    let Some((real, _)) = vehicles().find(|(_, it)| it.get_ref().is_real()) else { return };
-    for (name, vehicle) in vehicles().filter(|(_, it)| it.get_ref().lacks_kind()) {
-        let danger =
-            format!("{name} has no `kind`, so it is simulated, and would report work for the real {real} as done");
-        mistakes.add(vehicle.span(), format!("{danger}; remove it, or write `kind = \"simulated\"` if you mean that"));
     }
 }

@@ -181,7 +181,7 @@ impl Body {
         let leaves = Motion::NAMES.into_iter().filter(|name| self.offers(&status, name));
         // Doing a journey twice is harmless; moving a load twice is not.
         let leaves = leaves.map(|name| Action::new(name).repeatable(!matches!(name, "pick-up" | "drop-off")));
-        leaves.chain(status.abilities.actions.iter().cloned()).collect()
+        leaves.chain(status.abilities.actions.iter().cloned()).map(|action| action.simulated(!self.is_real())).collect()
     }
 }
 

@@ -67,3 +67,20 @@ fn a_simulation_hires_no_real_agent() {
     }
     assert!(site.all().iter().all(|run| run.agent == "pretend"));
 }
+
+#[test]
+fn a_simulated_vehicle_in_a_real_agent_leaves_the_work_to_a_real_vehicle_of_any_fleet_file() {
+    let mut site = Site::new(&vehicle("ghost", 0.0, ""));
+    let alone = site.finish(go(1.0));
+    assert!(alone.simulated && !site.finish(tst::noop()).simulated);
+
+    site.join(&worker("agv", &[("move-to", "duration = 50")]));
+    site.pass(1.0);
+    for (task, agent, simulated) in [(go(2.0), "agv", false), (go(3.0).execunit("/ghost"), "ghost", true)] {
+        let record = site.finish(task);
+        assert_eq!((&*record.agents[0], record.simulated), (agent, simulated));
+    }
+    site.world.crash(site.pid("agv"));
+    site.pass(10.0);
+    assert_eq!(site.delegate(go(4.0)).state, Pending);
+}

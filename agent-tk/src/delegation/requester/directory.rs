@@ -86,8 +86,14 @@ impl Peer {
     }
 
     /// What the real agent of its name can do.
-    pub fn real(&self) -> Option<&Definitions> {
+    fn real(&self) -> Option<&Definitions> {
         if self.presence.simulated { self.displaced.as_deref() } else { self.definitions.as_ref() }
+    }
+
+    /// Whether some action that it has for a lot only pretends.
+    pub fn pretends(&self, mission: &Mission, lot: usize) -> bool {
+        let definitions = self.definitions.as_ref();
+        mission.actions_of(lot).any(|name| definitions.and_then(|it| it.action(name)).is_some_and(|it| it.simulated))
     }
 
     /// The number and seconds of the awards after `seen` that were not confirmed before the call `call`.
@@ -430,6 +436,16 @@ impl Directory {
         self.drains.contains_key(agent) || self.unloads.contains_key(agent)
     }
 
+    /// A real agent, online or not, that has all of a lot's actions. If they must be `in_earnest`, none is simulated.
+    pub fn real_agent_for(&self, mission: &Mission, lot: usize, in_earnest: bool) -> Option<&Name> {
+        if in_earnest && !mission.actions_of(lot).all(|name| self.shortlist.may_be_real(name)) {
+            return None;
+        }
+        let has = |agent: &Definitions, name| agent.action(name).is_some_and(|it| !(in_earnest && it.simulated));
+        let mut real = self.peers.values().filter_map(Peer::real);
+        real.find(|agent| mission.actions_of(lot).all(|name| has(agent, name))).map(|agent| &agent.name)
+    }
+
     /// An agent as users see it, without what only the leases and the keeper know.
     pub fn record(&self, name: &Name, now: Duration) -> Option<AgentRecord> {
         let peer = self.peers.get(name)?;
@@ -466,6 +482,7 @@ impl Directory {
         for (name, peer) in &mut self.peers {
             peer.slot = self.shortlist.add(name);
             peer.definitions.iter().for_each(|definitions| self.shortlist.describe(peer.slot, definitions));
+            peer.displaced.iter().for_each(|definitions| self.shortlist.note_real(definitions));
         }
         self.peers.keys().cloned().collect::<Vec<_>>().iter().for_each(|name| self.change(name, |_| {}));
     }

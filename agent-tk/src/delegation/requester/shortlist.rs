@@ -47,6 +47,8 @@ pub(super) struct Shortlist {
     routers: Vec<Option<Arc<dyn Router>>>,
     names: Vec<Name>,
     kinds: BTreeMap<Kind, usize>,
+    /// The actions that some agent has had which are not simulated.
+    real: BTreeSet<String>,
     pub site: Option<Arc<Site>>,
     /// The site's routers, by the graph and the bits of the radius.
     footings: BTreeMap<(Option<String>, u64), Arc<dyn Router>>,
@@ -93,6 +95,16 @@ impl Shortlist {
         let next = self.kinds.len();
         self.entries[slot].kind = *self.kinds.entry(kind).or_insert(next);
         self.routers[slot] = self.router_for(definitions);
+        self.note_real(definitions);
+    }
+
+    pub fn note_real(&mut self, definitions: &Definitions) {
+        self.real.extend(definitions.actions.iter().filter(|it| !it.simulated).map(|it| it.name.clone()));
+    }
+
+    /// If not, nobody really has this action, and a simulated fleet need not be searched for somebody.
+    pub fn may_be_real(&self, action: &str) -> bool {
+        self.real.contains(action)
     }
 
     fn router_for(&mut self, Definitions { graph, radius, .. }: &Definitions) -> Option<Arc<dyn Router>> {

@@ -55,11 +55,6 @@ impl VehicleEntry {
         !matches!(self.kind(), Ok(SIMULATED))
     }
 
-    /// Whether it is simulated only because it names no kind.
-    pub fn lacks_kind(&self) -> bool {
-        self.kind.is_none()
-    }
-
     pub(super) fn check_kind(&self, folder: &Path, table: &Range<usize>, mistakes: &mut Mistakes<'_>) {
         for (key, span, kinds) in self.own_keys() {
             if let (Some(span), Ok(kind)) = (span, self.kind())

@@ -160,7 +160,8 @@ pub(super) fn award(mission: &mut Mission, agent: &Name, lots: Vec<usize>, price
     mission.auction.iter_mut().for_each(|auction| auction.is_idle = false);
     for &lot in &lots {
         mission.apply(lot, Change::Withdrawn);
-        mission.lot(lot).simulated = simulated;
+        mission.lot(lot).simulated =
+            simulated || market.directory.peer(agent).is_some_and(|it| it.pretends(mission, lot));
         mission.lot(lot).agent = Some(agent.clone());
     }
     let (head, Some(auction)) = (&mission.head, mission.auction.as_ref().filter(|_| !mission.dry_run)) else { return };

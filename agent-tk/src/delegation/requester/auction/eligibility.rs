@@ -1,10 +1,10 @@
 //! Which agents may have a lot, whatever they offer.
 
 use super::super::loads::aboard;
-use super::{Directory, Mission, Offer};
+use super::{Auction, Directory, Mission, Offer};
+use crate::Name;
 use crate::decision::Refusal;
 use crate::tst::internal::Binding;
-use crate::{Definitions, Name};
 use std::collections::BTreeMap;
 
 /// The agent that a group's `execunit` names, if it names one.
@@ -30,7 +30,7 @@ pub(super) fn carriers(mission: &Mission) -> BTreeMap<usize, Name> {
 ///
 /// - A drained agent gets only safe states, and the rest of a delivery whose load it carries.
 /// - A simulated mission goes only to simulated agents. A simulated agent gets a real mission's lot only if that is
-///   pinned to it, or no real agent, online or not, has its actions.
+///   pinned to it, or no real agent, online or not, has its actions. The same goes for a real agent's simulated actions.
 pub(super) fn screen(
     mission: &Mission,
     agent: &Name,
@@ -48,10 +48,12 @@ pub(super) fn screen(
     if offer.bid.is_none() && mission.head.tree.asks_people() {
         return Err(Refusal::misfit("is a plain bidder, which cannot ask a person"));
     }
-    let is_pretender = is_simulated && !mission.head.simulated;
-    let Some(auction) = mission.auction.as_ref().filter(|_| is_drained || is_pretender) else { return Ok(offer) };
-    let real: Vec<&Definitions> =
-        directory.peers().values().filter(|_| is_pretender).filter_map(|it| it.real()).collect();
+    let pretends = |lot: usize| {
+        !mission.head.simulated && (is_simulated || directory.peer(agent).is_some_and(|it| it.pretends(mission, lot)))
+    };
+    let rival_for = |lot: usize| pretends(lot).then(|| directory.real_agent_for(mission, lot, !is_simulated))?;
+    let may_bar = |auction: &&Auction| is_drained || auction.lots.iter().any(|&lot| rival_for(lot).is_some());
+    let Some(auction) = mission.auction.as_ref().filter(may_bar) else { return Ok(offer) };
     let carriers = carriers(mission);
     let bar = |lot: usize| {
         let is_carrier = carriers.get(&mission.group(lot)) == Some(agent);
@@ -59,8 +61,7 @@ pub(super) fn screen(
             return Some(Refusal::unable("is drained"));
         }
         let is_bound = is_carrier || required_agent(mission, mission.group(lot), directory).is_some();
-        let has_all = |it: &&&Definitions| mission.actions_of(lot).all(|action| it.action(action).is_some());
-        let rival = &real.iter().filter(|_| !is_bound).find(has_all)?.name;
+        let rival = rival_for(lot).filter(|_| !is_bound)?;
         let reason = format!("is simulated, and a real {rival} has those actions; pin the task to /{agent} to try it");
         Some(if rival == agent { Refusal::away(reason) } else { Refusal::unable(reason) })
     };
