@@ -216,3 +216,12 @@ fn the_rescue_example_brings_each_person_a_kit_though_a_drone_is_lost() {
     let used = |name: &str| report.per_agent.iter().find(|agent| *agent.name == *name).unwrap().distance_m;
     assert!(used("scout2") < used("scout1") / 2.0 && used("carrier1") > 0.0, "{:#?}", report.per_agent);
 }
+
+#[test]
+fn a_list_that_is_retried_does_not_grow_its_mission_without_end() {
+    let mut site = Site::new(&workers(&["a"]));
+    let list = json!(vec!["x".repeat(5_000); 100]);
+    let each = tst::for_each(list, "item", job("again", "try", 0.0).param("fail", true));
+    says(&failure(&mut site, tst::retry(50, each)).message, &["limit of 16 MiB of lists"]);
+    assert_eq!(site.runs("try").len(), 33);
+}

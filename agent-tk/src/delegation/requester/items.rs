@@ -12,6 +12,8 @@ use uuid::Uuid;
 
 /// The most bytes that a mission keeps of findings, of its leaves' results, and of those of the items that are done.
 pub(super) const MAX_KEPT_BYTES: usize = 4 << 20;
+/// The most that it keeps of its lists. A `for-each` in a loop or in another has a new one each time.
+pub(super) const MAX_LISTED_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -84,6 +86,7 @@ pub(super) struct Items {
     pub late: f64,
     found: usize,
     found_bytes: usize,
+    listed_bytes: usize,
 }
 
 /// The node whose queue gets a leaf's findings: its watch, or else the leaf itself.
@@ -95,6 +98,11 @@ pub(super) fn keeper_of(tree: &Tree, leaf: NodeId) -> NodeId {
 fn identity(finding: &Json) -> Uuid {
     let whole = finding.whole();
     Uuid::new_v5(&Uuid::nil(), whole.get("id").filter(|id| !id.is_null()).unwrap_or(whole).text().as_bytes())
+}
+
+/// What a list takes, however short its items are.
+fn bytes_of(items: &[Json]) -> usize {
+    items.iter().map(|item| item.text().len() + 32).sum()
 }
 
 impl Note {
@@ -109,7 +117,10 @@ impl Note {
 impl Items {
     pub fn note(&mut self, note: Note, tree: &Tree) {
         match &note {
-            Note::Listed(node, items) => self.queues.entry(*node).or_default().waiting = items.clone().into(),
+            Note::Listed(node, items) => {
+                self.queues.entry(*node).or_default().waiting = items.clone().into();
+                self.listed_bytes += bytes_of(items);
+            }
             Note::Found(leaf, finding) => {
                 let queue = self.queues.entry(keeper_of(tree, *leaf)).or_default();
                 queue.seen.insert(identity(finding));
@@ -161,6 +172,10 @@ impl Items {
 
     pub fn has_room_for(&self, finding: &Json) -> bool {
         self.found < MAX_ITEMS && self.found_bytes + finding.text().len() <= MAX_KEPT_BYTES
+    }
+
+    pub fn has_room_for_list(&self, items: &[Json]) -> bool {
+        self.listed_bytes + bytes_of(items) <= MAX_LISTED_BYTES
     }
 
     /// The leaves of the items that were done since the note of this index.

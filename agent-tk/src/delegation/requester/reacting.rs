@@ -5,7 +5,7 @@
 //! parameters, and is auctioned. So an agent only ever sees plain lots.
 
 use super::directory::Directory;
-use super::items::{Anchor, Done, MAX_KEPT_BYTES, Note, keeper_of};
+use super::items::{Anchor, Done, MAX_KEPT_BYTES, MAX_LISTED_BYTES, Note, keeper_of};
 use super::lot::{Cue, Life, Lot};
 use super::mission::{Call, Mission, Trace};
 use super::progress::{conclude, failure_of, interpret};
@@ -173,6 +173,10 @@ fn answer(mission: &mut Mission, node: NodeId, now: Duration) -> Option<Ending> 
     let Kind::Slot(item) = mission.head.tree[node].kind else {
         return Some(match mission.head.tree.items(node, &|leaf| mission.result_of(leaf)) {
             _ if is_stopping => Ending::Stopped,
+            Ok(items) if !mission.items.has_room_for_list(&items) => {
+                let why = format!("the mission has had its limit of {} MiB of lists", MAX_LISTED_BYTES >> 20);
+                fail(mission, (node, node), &why)
+            }
             Ok(items) => {
                 mission.note_item(Note::Listed(node, items));
                 Ending::Succeeded
