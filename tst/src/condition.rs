@@ -133,6 +133,15 @@ impl Condition {
         })
     }
 
+    /// Whether `other` holds whenever it does. It is tried at and beside each value that either of them names.
+    pub fn implies(&self, other: &Self) -> bool {
+        let named = Vec::from_iter(self.tests.iter().chain(&other.tests).map(|(_, it)| Value::from(it.clone())));
+        let beside = named.iter().filter_map(|it| number(it).ok()).flat_map(|it| [it.next_down(), it.next_up()]);
+        let mut values = named.iter().cloned().chain(beside.map(Value::from)).chain([Value::Null]);
+        (&self.fact, &self.aspect) == (&other.fact, &other.aspect)
+            && values.all(|it| other.holds(&it) || !self.holds(&it))
+    }
+
     /// For an `if` whose condition is not yet known.
     pub(crate) fn stand_in() -> Self {
         Self { fact: None, aspect: None, tests: Vec::new() }
@@ -230,4 +239,25 @@ impl fmt::Display for Condition {
         }
         f.write_str(&self.tests())
     }
+}
+
+#[test]
+fn a_condition_implies_one_that_is_no_narrower() -> Result<(), Invalid> {
+    let of = |subject: &str, test: &str, value: Value| {
+        Condition::parse(&serde_json::json!({"subject": subject, test: value}))
+    };
+    for (test, value, other, its_value, implies) in [
+        ("below", 19.into(), "below", 21.into(), true),
+        ("below", 21.into(), "below", 19.into(), false),
+        ("below", 19.into(), "above", 18.into(), false),
+        ("at-most", 19.into(), "below", 19.into(), false),
+        ("equals", "Open".into(), "equals", "open".into(), true),
+        ("equals", "open".into(), "not-equals", "shut".into(), true),
+        ("not-equals", "shut".into(), "equals", "open".into(), false),
+    ] {
+        let (first, second): (Value, Value) = (value, its_value);
+        assert_eq!(of("a", test, first.clone())?.implies(&of("a", other, second.clone())?), implies, "{test} {other}");
+        assert!(!of("a", test, first)?.implies(&of("b", other, second)?));
+    }
+    Ok(())
 }

@@ -317,6 +317,7 @@ async fn check_names_each_slip_with_its_line() {
         (FROST, "'temperature', above", "'temprature', above", 2, 4, "did you mean `temperature`?"),
         (FROST, "relation = 'temperature', above", "above", 2, 4, "only temperature"),
         (FROST, "when = {subject = 'air'", "when = {subject = 'cellar'", 0, 3, "cellar temperature"),
+        (FROST, "'temperature', above", "'temperature', below", 2, 4, "can never start"),
         (FROST, "'heater'", "'heeter'", 2, 5, "did you mean `heater`?"),
         (FROST, "'heater'", "'tell'", 2, 5, "no safe state"),
         (FROST, "'on'", "'onn'", 2, 5, "onn"),

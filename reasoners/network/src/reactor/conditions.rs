@@ -97,6 +97,13 @@ impl Conditions {
         Ok(Self { doubts: vec![None; all.len()], all, rule, latch: Latch::default(), digest })
     }
 
+    /// The pointer of a condition of `until` that holds at once whenever `when` does, and so lets nothing start.
+    pub fn forestalling(&self) -> Option<&str> {
+        let (when, until) = self.all.split_at(self.rule.when.len());
+        let mut at_once = until.iter().zip(&self.rule.until).filter(|(_, wait)| **wait == 0.0).map(|(it, _)| it);
+        at_once.find(|(_, end)| when.iter().any(|(_, start)| start.implies(end))).map(|(pointer, _)| pointer.as_str())
+    }
+
     pub fn facts(&self) -> impl Iterator<Item = &FactKey> {
         self.all.iter().filter_map(|(_, condition)| condition.fact())
     }

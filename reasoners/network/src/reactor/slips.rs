@@ -84,6 +84,13 @@ impl Checker<'_> {
                 for (pointer, key) in conditions.all.iter().filter_map(|(at, it)| Some((at, it.fact()?))) {
                     self.fact(pointer, key, Gravity::Mistake);
                 }
+                if let Some(pointer) = conditions.forestalling() {
+                    self.add(
+                        pointer,
+                        Gravity::Likely,
+                        "it can never start, since `until` holds whenever `when` does".into(),
+                    );
+                }
             }
             Ok(Source::Pattern(pattern)) => {
                 for (subject, relation) in pattern.relations() {
