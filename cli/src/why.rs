@@ -73,8 +73,28 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<bool> {
 
 async fn ask(caller: &Caller, agent: Option<&str>, name: Option<String>) -> anyhow::Result<Vec<Found>> {
     let call = Call::Automations { name };
-    let mut replies = caller.call(call.topic(agent), serde_json::to_vec(&call)?)?;
-    let (mut deadline, mut is_answered, mut found) = (Instant::now() + PATIENCE.0, false, Vec::new());
+    // An agent that has just started may not have been listening the first time.
+    for patience in [PATIENCE.2, PATIENCE.0] {
+        if let Some(found) = ask_once(caller, agent, &call, patience).await? {
+            return Ok(found);
+        }
+    }
+    anyhow::bail!(
+        "no agent with [agent.network] answers on {}; is `agent-tk run` running?",
+        caller.connection().broker()
+    )
+}
+
+/// `None` if nobody answers within `patience`.
+async fn ask_once(
+    caller: &Caller,
+    agent: Option<&str>,
+    call: &Call,
+    patience: Duration,
+) -> anyhow::Result<Option<Vec<Found>>> {
+    let mut replies = caller.call(call.topic(agent), serde_json::to_vec(call)?)?;
+    let (began, mut is_answered, mut found) = (Instant::now(), false, Vec::new());
+    let (mut deadline, mut latest) = (began + patience, began + PATIENCE.0);
     while let Some(message) = replies.next_by(deadline).await {
         let Ok(reply) = serde_json::from_slice::<Reply>(&message) else { continue };
         if !reply.success {
@@ -85,16 +105,15 @@ async fn ask(caller: &Caller, agent: Option<&str>, name: Option<String>) -> anyh
         if agent.is_some() {
             break;
         }
-        deadline = deadline.min(Instant::now() + if found.is_empty() { PATIENCE.2 } else { PATIENCE.1 });
+        latest = latest.min(Instant::now() + if found.is_empty() { PATIENCE.2 } else { PATIENCE.1 });
+        deadline = latest;
     }
     replies.refusal()?;
     if replies.has_unnamed() {
         output::note(format!("warning: {UNNAMED} with --agent"));
     }
-    let broker = caller.connection().broker();
-    anyhow::ensure!(is_answered, "no agent with [agent.network] answers on {broker}; is `agent-tk run` running?");
     found.sort_by(|a, b| (&a.automation.name, &a.agent).cmp(&(&b.automation.name, &b.agent)));
-    Ok(found)
+    Ok(is_answered.then_some(found))
 }
 
 /// Seconds since 1970 by this machine's clock on the wall.
