@@ -6,7 +6,7 @@ pub use crate::definitions::{DEFAULT_RESOURCE, tags};
 pub use crate::platform::{
     Chassis, DEFAULT_OUTDOOR_RADIUS, DEFAULT_RADIUS, Platforms, Recording, Steering, VehicleNews,
 };
-pub use crate::platform::{Gravity, Inventory, Provided, Slip};
+pub use crate::platform::{Gravity, Inventory, Provided, Slip, flaw_of_name};
 pub use crate::runtime::switchboard::{Switchboard, Switching};
 #[cfg(feature = "tls")]
 pub use crate::runtime::tls::Connector as TlsConnector;

@@ -312,8 +312,8 @@ pub struct LeafRecord {
     pub message: String,
 }
 
-fn is_zero(count: &usize) -> bool {
-    *count == 0
+pub(crate) fn is_zero<T: Default + PartialEq>(count: &T) -> bool {
+    *count == T::default()
 }
 
 /// An agent as a requester knows it.

@@ -56,7 +56,5 @@ fn vet(fleet: &Fleet, fleet_file: &Path, site: &Arc<Site>, site_file: &Path) -> 
         let cause = format!("{} has changed, and is in force only after a restart", site_file.display());
         return Err(Error::Setup(cause).into());
     }
-    let mistakes = agent_tk_simulator::internal::check_fleet(fleet, site)?.mistakes;
-    anyhow::ensure!(mistakes.is_empty(), InvalidFile::new(fleet_file, "", mistakes.into_iter().map(|it| (None, it))));
-    Ok(())
+    crate::check::sites::fit(fleet, fleet_file, site).map(drop)
 }

@@ -70,8 +70,7 @@ impl Serving {
 
     /// The file whose site it is to run.
     pub fn site_file(&self) -> Option<PathBuf> {
-        let is_file = |it: &&OsString| !it.is_empty() && !it.eq_ignore_ascii_case("none") && self.shard.index == 0;
-        self.site.as_ref().filter(is_file).map(PathBuf::from)
+        site::file(self.site.as_deref(), self.shard).map(PathBuf::from)
     }
 
     /// Serves the dashboard on this port of loopback, unless the options name an address.

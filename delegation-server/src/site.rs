@@ -16,7 +16,12 @@ pub(crate) const CHANGES: [&str; 3] = ["close", "open", "clear"];
 /// The most bytes of the site's message besides its layout: the topic, the properties and the other fields.
 const ENVELOPE: usize = 512;
 
-/// Reads what `--site` names. Only the first shard has a say; the others get the site from it.
+/// The file that `--site` names. Only the first shard has a say; the others get the site from it.
+pub(crate) fn file(option: Option<&OsStr>, shard: Shard) -> Option<&OsStr> {
+    option.filter(|it| !it.is_empty() && !it.eq_ignore_ascii_case("none") && shard.index == 0)
+}
+
+/// Reads what `--site` names.
 pub(crate) fn choose(option: Option<&OsStr>, shard: Shard) -> Result<SiteChoice, Error> {
     match option.filter(|it| !it.is_empty()) {
         None => Ok(SiteChoice::Stored),
@@ -24,7 +29,7 @@ pub(crate) fn choose(option: Option<&OsStr>, shard: Shard) -> Result<SiteChoice,
             tracing::warn!("--site is not read here: the site is that of --shard 0/{}", shard.count);
             Ok(SiteChoice::Stored)
         }
-        Some(word) if word.eq_ignore_ascii_case("none") => Ok(SiteChoice::Removed),
+        Some(_) if file(option, shard).is_none() => Ok(SiteChoice::Removed),
         Some(path) => {
             let reading = agent_tk_maps::inspect(path.as_ref(), &files::bytes);
             let reading = reading.map_err(|cause| Error::Setup(cause.to_string()))?;

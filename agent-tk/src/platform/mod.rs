@@ -8,7 +8,7 @@ mod steering;
 pub(crate) use context::Signal;
 pub use context::{Context, Surroundings};
 pub use inventory::{Gravity, Inventory, Provided, Slip};
-pub use registry::Platforms;
+pub use registry::{Platforms, flaw_of_name};
 pub use steering::{Chassis, DEFAULT_OUTDOOR_RADIUS, DEFAULT_RADIUS, Steering, VehicleNews};
 
 use crate::tst::Leaf;

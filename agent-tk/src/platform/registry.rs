@@ -4,7 +4,7 @@ use super::{Platform, Steering, Unavailable};
 use crate::decision::Refusal;
 use crate::internal::lock;
 use crate::tst::Leaf;
-use crate::tst::internal::time;
+use crate::tst::internal::{BUILT_IN, time};
 use crate::{Action, Error, FactKey, State, Travel};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
@@ -14,6 +14,20 @@ use std::{collections::BTreeMap, time::Duration};
 const RESERVED: &str = "tk.";
 /// An adapter with this many actions learns no more.
 const MAX_ACTIONS: usize = 256;
+const MAX_NAME: usize = 256;
+
+/// Why no action may have `name`, which is spelt as a tree holds it.
+pub fn flaw_of_name(name: &str) -> Option<String> {
+    if !(1..=MAX_NAME).contains(&name.len()) {
+        Some(format!("an action's name is 1 to {MAX_NAME} bytes long"))
+    } else if BUILT_IN.contains(&name) {
+        Some(format!("`{name}` is built in; give the action another name"))
+    } else if name.starts_with(RESERVED) {
+        Some(format!("`{RESERVED}` is reserved; give the action `{name}` another name"))
+    } else {
+        None
+    }
+}
 
 /// The adapters of one agent.
 #[derive(Default)]
@@ -179,13 +193,17 @@ fn declare(actions: &mut BTreeMap<String, (Action, usize)>, mut action: Action, 
     action.time_limit = action.time_limit.map(|limit| limit.min(time::MAX_DURATION));
     action.shared_locks.iter_mut().for_each(|lock| *lock = lock.trim().to_lowercase());
     let name = action.name.clone();
-    if name.is_empty() || crate::tst::internal::BUILT_IN.contains(&name.as_str()) {
-        return Err(Error::Setup(format!("{name:?} cannot be an action's name; it is empty or built in")));
-    } else if name.starts_with(RESERVED) {
-        return Err(Error::Setup(format!("{name:?} cannot be an action's name; `{RESERVED}` is reserved")));
+    if let Some(flaw) = flaw_of_name(&name) {
+        return Err(Error::Setup(flaw));
     } else if actions.contains_key(&name) {
         return Err(Error::Setup(format!("the action {name} is declared twice")));
     }
     actions.insert(name, (action, adapter));
     Ok(())
+}
+
+#[test]
+fn a_name_that_is_taken_is_a_flaw() {
+    assert!(["", "wait-for", "tk.own"].into_iter().all(|name| flaw_of_name(name).is_some()));
+    assert_eq!(flaw_of_name("water"), None);
 }

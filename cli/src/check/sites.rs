@@ -4,6 +4,7 @@ use super::{Verdict, has_extension, is_fleet, refuse};
 use crate::files::{self, InvalidFile};
 use crate::maps;
 use agent_tk::internal::{delegation::on_site, site::Site};
+use agent_tk_platform_adapters::Fleet;
 use agent_tk_simulator::internal::{Fit, check_fleet, is_scenario};
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -70,11 +71,15 @@ impl Options {
 
 fn fleet(path: &Path, text: &str, site: Option<&Arc<Site>>) -> anyhow::Result<Verdict> {
     let fleet = super::fleet(path, text)?;
-    let Fit { mistakes, warnings } = site.map(|site| check_fleet(&fleet, site)).transpose()?.unwrap_or_default();
-    if !mistakes.is_empty() {
-        return Err(InvalidFile::new(path, text, mistakes.into_iter().map(|mistake| (None, mistake))).into());
-    }
+    let warnings = site.map(|site| fit(&fleet, path, site)).transpose()?.unwrap_or_default();
     let mut verdict = Verdict::of_fleet(&fleet);
     verdict.warnings.splice(..0, warnings);
     Ok(verdict)
+}
+
+/// Refuses the fleet from `path` if its vehicles do not fit the site. Returns the warnings.
+pub(crate) fn fit(fleet: &Fleet, path: &Path, site: &Arc<Site>) -> anyhow::Result<Vec<String>> {
+    let Fit { mistakes, warnings } = check_fleet(fleet, site)?;
+    anyhow::ensure!(mistakes.is_empty(), InvalidFile::new(path, "", mistakes.into_iter().map(|it| (None, it))));
+    Ok(warnings)
 }

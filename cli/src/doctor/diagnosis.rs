@@ -163,15 +163,10 @@ fn attendance(survey: &Survey, answers: &BTreeMap<String, Answer>, found: &mut F
     let advice = "start its fleet, or read its log. On a secured broker its user name has to be its name";
     found.add_for(Level::Problem, absent.filter(is_silent), format!("in the fleet file, and never heard of; {advice}"));
     let causes =
-        "it has just stopped, is on a slow link, runs an earlier release or other software, or lacks an access rule";
+        "it hangs, has just stopped, is on a slow link, runs release 0.1 or other software, or lacks an access rule";
     let (hung, unchecked): (Vec<_>, Vec<_>) =
         with(true).chain(known.map(|_| SERVER_NAME)).filter(is_silent).partition(is_named);
-    let causes_if_named = "it hangs, has just stopped, is on a slow link, runs release 0.1, or lacks an access rule";
-    found.add_for(
-        Level::Problem,
-        hung.into_iter(),
-        format!("in the fleet file, and does not answer: {causes_if_named}"),
-    );
+    found.add_for(Level::Problem, hung.into_iter(), format!("in the fleet file, and does not answer: {causes}"));
     found.add_for(
         Level::Note,
         unchecked.into_iter(),

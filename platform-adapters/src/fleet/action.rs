@@ -2,8 +2,9 @@
 
 use super::reading::Mistakes;
 use super::values::Spanned;
-use crate::internal::declaration::{flaw_of_name, flaws_of_parameters};
+use crate::internal::declaration::flaws_of_parameters;
 use agent_tk::Parameter;
+use agent_tk::internal::flaw_of_name;
 use agent_tk::tst::internal::node_name;
 use std::collections::BTreeSet;
 

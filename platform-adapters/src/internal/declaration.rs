@@ -1,24 +1,6 @@
-//! What is wrong with an action that a user declares, in a fleet file or in a program's hello.
+//! What is wrong with the parameters that a user declares, in a fleet file or in a program's hello.
 
 use agent_tk::Parameter;
-use agent_tk::tst::internal::BUILT_IN;
-
-const MAX_NAME: usize = 256;
-/// What the names of the nodes that later releases build in start with.
-const RESERVED: &str = "tk.";
-
-/// Why no action may have `name`, which is spelt as a tree holds it.
-pub fn flaw_of_name(name: &str) -> Option<String> {
-    if !(1..=MAX_NAME).contains(&name.len()) {
-        Some(format!("an action's name is 1 to {MAX_NAME} bytes long"))
-    } else if BUILT_IN.contains(&name) {
-        Some(format!("`{name}` is built in; give the action another name"))
-    } else if name.starts_with(RESERVED) {
-        Some(format!("`{RESERVED}` is reserved; give the action another name"))
-    } else {
-        None
-    }
-}
 
 /// Each parameter that no value could meet, and so would have the agent decline every task: its index, and why.
 pub fn flaws_of_parameters<'a>(parameters: impl IntoIterator<Item = &'a Parameter>) -> Vec<(usize, String)> {
@@ -43,9 +25,7 @@ pub fn flaws_of_parameters<'a>(parameters: impl IntoIterator<Item = &'a Paramete
 }
 
 #[test]
-fn a_name_that_is_taken_and_a_parameter_that_nothing_meets_are_flaws() {
-    assert!(["", "wait-for", "tk.own"].into_iter().all(|name| flaw_of_name(name).is_some()));
-    assert_eq!(flaw_of_name("water"), None);
+fn a_parameter_that_nothing_meets_is_a_flaw() {
     let parameters = [
         Parameter::new("litres").range(0.0, 9.0),
         Parameter::new("Litres"),

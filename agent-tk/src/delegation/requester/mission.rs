@@ -86,7 +86,7 @@ pub(super) struct Status {
     pub homes: BTreeMap<Name, Option<Point>>,
     pub next_order: u32,
     /// How many questions it has asked of people.
-    #[serde(skip_serializing_if = "is_zero")]
+    #[serde(skip_serializing_if = "crate::mission::is_zero")]
     pub questions: u32,
     /// The amendment that is being planned, and the first node of one whose searches have yet to be cut.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -96,10 +96,6 @@ pub(super) struct Status {
     /// The shared locks that it has asked for itself, by the node that spans agents.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub locks: BTreeMap<NodeId, BTreeSet<String>>,
-}
-
-fn is_zero(count: &u32) -> bool {
-    *count == 0
 }
 
 /// What is known of one leaf.

@@ -1,9 +1,10 @@
 //! A program's hello, checked.
 
 use super::wire::{self, Hello, Skill, VERSION, Vehicle};
-use crate::internal::declaration::{flaw_of_name, flaws_of_parameters};
+use crate::internal::declaration::flaws_of_parameters;
 use crate::vehicle::text::shown;
 use agent_tk::internal::DEFAULT_RESOURCE;
+use agent_tk::internal::flaw_of_name;
 use agent_tk::tst::Motion;
 use agent_tk::tst::internal::{invalid::figure, time};
 use agent_tk::{Action, FactKey, Point};
