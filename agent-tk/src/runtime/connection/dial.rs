@@ -10,6 +10,7 @@ use crate::Error;
 use bytes::BytesMut;
 use rumqttc::v5::mqttbytes::QoS;
 use rumqttc::v5::mqttbytes::v5::{Connect, ConnectProperties, LastWill, Login, Packet};
+use std::os::fd::{AsRawFd, RawFd};
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -28,8 +29,24 @@ pub(super) struct Link {
     pub unread: BytesMut,
     pub terms: Terms,
     pub round_trip: Duration,
-    /// The kernel ends the connection if what we send stands still.
-    pub kernel_watches: bool,
+    pub queue: SendQueue,
+}
+
+/// What the kernel holds of a socket's output. It means something only while the socket is open.
+#[derive(Clone, Copy)]
+pub(super) struct SendQueue(RawFd);
+
+impl SendQueue {
+    /// The bytes that the other end has not acknowledged, if the system tells.
+    ///
+    /// `TCP_USER_TIMEOUT` is no substitute: Linux 6.18 lets it end a link that drains through a small window.
+    #[expect(unsafe_code, reason = "neither the standard library nor rustix has this call")]
+    pub fn bytes(self) -> Option<usize> {
+        let mut bytes: libc::c_int = 0;
+        // SAFETY: whatever the descriptor is, this request changes nothing but the one `int`.
+        let failed = unsafe { libc::ioctl(self.0, libc::TIOCOUTQ, &raw mut bytes) } != 0;
+        usize::try_from(bytes).ok().filter(|_| !failed)
+    }
 }
 
 pub(super) struct Dialler {
@@ -82,9 +99,8 @@ impl Dialler {
         let found = timeout(STEP, tokio::net::lookup_host(address)).await;
         let addresses: Vec<_> = found.ok().and_then(Result::ok).ok_or(Fault::UnknownHost)?.collect();
         // Each address has its own time, since the first may be on a route that drops everything.
-        let (mut began, mut socket) = (Instant::now(), Err(Fault::UnknownHost));
+        let mut socket = Err(Fault::UnknownHost);
         for address in addresses {
-            began = Instant::now();
             socket = within(STEP, TcpStream::connect(address)).await;
             if socket.is_ok() {
                 break;
@@ -92,20 +108,20 @@ impl Dialler {
         }
         let socket = socket?;
         socket.set_nodelay(true)?;
-        let kernel_watches = limit_stalls(&socket, began.elapsed());
+        let queue = SendQueue(socket.as_raw_fd());
         #[cfg(feature = "tls")]
         if let Some(tls) = &self.tls {
             // TLS 1.2 takes two round trips.
-            return self.greet(Box::new(within(STEP * 2, tls.connect(socket)).await?), will, kernel_watches).await;
+            return self.greet(Box::new(within(STEP * 2, tls.connect(socket)).await?), will, queue).await;
         }
-        self.greet(Box::new(socket), will, kernel_watches).await
+        self.greet(Box::new(socket), will, queue).await
     }
 
     async fn greet(
         &self,
         mut stream: Box<dyn Stream>,
         will: Option<LastWill>,
-        kernel_watches: bool,
+        queue: SendQueue,
     ) -> Result<Link, Fault> {
         let mut properties = ConnectProperties::new();
         // Taking many at once keeps a burst out of the broker's queue.
@@ -131,13 +147,7 @@ impl Dialler {
         };
         let (reason, said) = within(STEP, exchange).await?;
         match reason.code {
-            0 => Ok(Link {
-                stream,
-                unread,
-                terms: Terms::of(said.as_deref()),
-                round_trip: began.elapsed(),
-                kernel_watches,
-            }),
+            0 => Ok(Link { stream, unread, terms: Terms::of(said.as_deref()), round_trip: began.elapsed(), queue }),
             Reason::BAD_LOGIN | Reason::NOT_AUTHORIZED => Err(Fault::BadLogin),
             _ => Err(Fault::Refused(reason)),
         }
@@ -146,14 +156,4 @@ impl Dialler {
 
 async fn within<T, E: Into<Fault>>(limit: Duration, step: impl Future<Output = Result<T, E>>) -> Result<T, Fault> {
     timeout(limit, step).await.map_err(|_| Fault::NoAnswer)?.map_err(Into::into)
-}
-
-/// Has the kernel end the connection once what we send stands still for a keep-alive. Returns whether it will.
-#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
-fn limit_stalls(socket: &TcpStream, round_trip: Duration) -> bool {
-    #[cfg(target_os = "linux")]
-    return rustix::net::sockopt::set_tcp_user_timeout(socket, (KEEP_ALIVE + round_trip * 2).as_millis() as u32)
-        .is_ok();
-    #[cfg(not(target_os = "linux"))]
-    false
 }

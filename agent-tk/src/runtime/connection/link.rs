@@ -1,6 +1,6 @@
 //! The task that holds the socket. It reads, writes and watches the link side by side, so none waits for another.
 
-use super::dial::{Dialler, Link, Stream};
+use super::dial::{Dialler, Link, SendQueue, Stream};
 use super::fault::{Fault, Reason};
 use super::packets::{self, Incoming, Next};
 use super::pulse::Pulse;
@@ -67,10 +67,10 @@ pub(super) async fn keep_up(shared: Arc<Shared>, mut dialler: Dialler) {
 impl Shared {
     /// Serves one link to its end. `None` if the connection has been closed.
     async fn serve(&self, link: Link, count: u64, tolerated: usize) -> Option<(Fault, Session)> {
-        let Link { stream, unread, terms, round_trip, kernel_watches } = link;
+        let Link { stream, unread, terms, round_trip, queue } = link;
         {
             let mut state = Some(lock(&self.state)).filter(|state| !state.routes.is_closed())?;
-            let pulse = Pulse::new(terms.keep_alive, round_trip, kernel_watches, Instant::now());
+            let pulse = Pulse::new(terms.keep_alive, round_trip, Instant::now());
             let mut session = Session::new(terms, pulse);
             session.subscribe(&state.routes.all());
             state.session = Some(session);
@@ -91,7 +91,7 @@ impl Shared {
                 _ => fault,
             },
             Err(fault) = &mut reading => fault,
-            Err(fault) = self.watch() => fault,
+            Err(fault) = self.watch(queue) => fault,
         };
         let mut state = lock(&self.state);
         state.is_receiving = false;
@@ -214,15 +214,21 @@ impl Shared {
     }
 
     /// Pings, and ends a link that is dead. A deadline is always further off than the next ping when it is set.
-    async fn watch(&self) -> Result<Infallible, Fault> {
+    async fn watch(&self, queue: SendQueue) -> Result<Infallible, Fault> {
         let interval = self.with_session(|session| session.pulse.interval)?;
         let mut next_ping = Instant::now() + interval;
+        let look = || {
+            self.with_session(|session| {
+                session.pulse.queued(queue.bytes(), Instant::now());
+                session.pulse.deadline()
+            })
+        };
         loop {
-            let deadline = self.with_session(|session| session.pulse.deadline())?;
+            let deadline = look()?;
             let now = Instant::now();
             if deadline.is_some_and(|deadline| deadline <= now) {
                 sleep(SECOND_LOOK).await;
-                if self.with_session(|session| session.pulse.deadline())? == deadline {
+                if look()? == deadline {
                     return Err(Fault::Silent);
                 }
             } else if next_ping <= now {

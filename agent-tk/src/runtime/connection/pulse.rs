@@ -3,8 +3,8 @@
 //! Pings go out at a steady pace without waiting for each other, so a link that is alive is never silent for long,
 //! whatever its delay. Any byte that arrives counts, and so does a blocked write that moves again.
 //!
-//! Only the kernel sees whether its own buffer drains, and it wakes a blocked write only when a third is free. So
-//! where the kernel watches for a stall, a blocked write is left to it.
+//! The kernel wakes a blocked write only when a third of its buffer is free. So where it tells how much that holds, a
+//! stall is a buffer that does not drain.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -28,7 +28,10 @@ pub(super) struct Pulse {
     pub interval: Duration,
     /// How long the link may be silent.
     patience: Duration,
-    kernel_watches: bool,
+    /// The bytes in the kernel's buffer at the last look, and when it was last seen to drain or to be empty.
+    queue: Option<(usize, Instant)>,
+    /// The bytes that were written since that look.
+    unseen: usize,
     heard: Instant,
     blocked: Option<Instant>,
     unanswered: VecDeque<Ping>,
@@ -40,11 +43,12 @@ pub(super) struct Pulse {
 
 impl Pulse {
     /// `keep_alive` is the broker's, which may be shorter than ours.
-    pub fn new(keep_alive: Duration, round_trip: Duration, kernel_watches: bool, now: Instant) -> Self {
+    pub fn new(keep_alive: Duration, round_trip: Duration, now: Instant) -> Self {
         Self {
             interval: keep_alive.min(KEEP_ALIVE) / PINGS_PER_KEEP_ALIVE,
             patience: KEEP_ALIVE + round_trip,
-            kernel_watches,
+            queue: None,
+            unseen: 0,
             heard: now,
             blocked: None,
             unanswered: VecDeque::new(),
@@ -60,6 +64,14 @@ impl Pulse {
 
     pub fn writing(&mut self, bytes: usize) {
         self.written += bytes;
+        self.unseen += bytes;
+    }
+
+    /// Takes in what the kernel's buffer holds, if it tells.
+    pub fn queued(&mut self, bytes: Option<usize>, now: Instant) {
+        let (last, added) = (self.queue, std::mem::take(&mut self.unseen));
+        let still = |bytes| last.filter(|(before, _)| *before > 0 && bytes >= before + added).map(|(_, since)| since);
+        self.queue = bytes.map(|bytes| (bytes, still(bytes).unwrap_or(now)));
     }
 
     pub fn blocked(&mut self, now: Instant) {
@@ -85,10 +97,13 @@ impl Pulse {
 
     /// When the link counts as dead. Silence while we asked nothing, as when this process was frozen, is no sign.
     pub fn deadline(&self) -> Option<Instant> {
-        if let Some(since) = self.blocked {
-            return Some(since.max(self.heard) + self.patience).filter(|_| !self.kernel_watches);
-        }
-        let ping = self.unanswered.front()?;
+        let still_since = self.queue.map_or(self.blocked, |(bytes, since)| (bytes > 0).then_some(since));
+        let stalled = still_since.map(|since| since.max(self.heard) + self.patience);
+        stalled.into_iter().chain(self.answer_due()).min()
+    }
+
+    fn answer_due(&self) -> Option<Instant> {
+        let ping = self.unanswered.front().filter(|_| self.blocked.is_none())?;
         let draining = Duration::from_secs_f64(ping.ahead.min(MOST_AHEAD) as f64 / self.rate);
         Some((self.heard + self.patience).max(ping.at + (self.patience - self.interval)) + draining)
     }
@@ -100,7 +115,7 @@ mod tests {
 
     fn start() -> (Pulse, impl Fn(u64) -> Instant) {
         let began = Instant::now();
-        (Pulse::new(KEEP_ALIVE, Duration::ZERO, false, began), move |seconds| began + Duration::from_secs(seconds))
+        (Pulse::new(KEEP_ALIVE, Duration::ZERO, began), move |seconds| began + Duration::from_secs(seconds))
     }
 
     #[test]
@@ -116,6 +131,29 @@ mod tests {
         pulse.unblocked(at(14));
         pulse.blocked(at(14));
         assert_eq!(pulse.deadline(), Some(at(24)));
+    }
+
+    #[test]
+    fn a_blocked_write_has_time_for_as_long_as_the_kernels_buffer_drains() {
+        let (mut pulse, at) = start();
+        pulse.writing(16 << 20);
+        pulse.blocked(at(1));
+        for (second, bytes, deadline) in [(3, 90_000, 13), (12, 89_000, 22), (21, 88_000, 31), (30, 88_000, 31)] {
+            pulse.queued(Some(bytes), at(second));
+            assert_eq!(pulse.deadline(), Some(at(deadline)));
+        }
+    }
+
+    #[test]
+    fn a_buffer_that_only_grows_is_a_stall_and_one_that_is_refilled_is_not() {
+        let (mut pulse, at) = start();
+        for (second, bytes, deadline) in [(3, 5_000, 13), (6, 10_000, 13), (9, 14_000, 19)] {
+            pulse.writing(5_000);
+            pulse.queued(Some(bytes), at(second));
+            assert_eq!(pulse.deadline(), Some(at(deadline)));
+        }
+        pulse.queued(Some(0), at(12));
+        assert_eq!(pulse.deadline(), None);
     }
 
     #[test]

@@ -289,7 +289,7 @@ mod tests {
     const FINE: Reason = Reason { code: 0, text: None };
 
     fn session(window: usize) -> Session {
-        Session::new(Terms { window, ..Terms::of(None) }, Pulse::new(KEEP_ALIVE, Duration::ZERO, false, Instant::now()))
+        Session::new(Terms { window, ..Terms::of(None) }, Pulse::new(KEEP_ALIVE, Duration::ZERO, Instant::now()))
     }
 
     fn publish(session: &mut Session, size: usize, acknowledged: bool) -> Result<(), Error> {
