@@ -26,12 +26,12 @@ fn write_empty_script(path: &Path) {
     std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).expect("our own file");
 }
 
-/// A block is checked in the folder of the example whose files it names. Its own programs are empty scripts, and so is
-/// Python, which this machine may lack.
+/// A block is checked in the folder of the example whose files it names. Its own programs are empty scripts, and so are
+/// Python and `logger`, which this machine may lack.
 async fn mistakes(site: &Site, page: &Page) -> Vec<String> {
     let examples = std::fs::read_dir(site.path("examples")).expect("the examples").flatten();
     let folders: Vec<_> = examples.map(|entry| entry.path()).collect();
-    write_empty_script(&site.path("python3"));
+    ["python3", "logger"].into_iter().for_each(|program| write_empty_script(&site.path(program)));
     let path = format!("{}:{}", site.path("").display(), std::env::var("PATH").unwrap_or_default());
     let mut mistakes = Vec::new();
     for block in page.blocks.iter().filter(|block| is_whole(block)) {
